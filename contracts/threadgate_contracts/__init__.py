@@ -1,0 +1,1 @@
+"""What the plugin and the proxy agree on. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""A Runtime, the proxy and a phone-sized chat page, in one command."""

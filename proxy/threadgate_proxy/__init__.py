@@ -1,0 +1,1 @@
+"""The proxy that stands in front of the Runtime."""
