@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-Kind = Literal["question", "answer"]
+Kind = Literal["question", "tool_call", "answer"]
 
 _USER_ROLES = ("human", "user", "humanmessage", "humanmessagechunk")
 _AI_ROLES = ("ai", "assistant", "aimessage", "aimessagechunk")
@@ -13,7 +13,7 @@ _MAX_BLOCKS = 200
 
 
 class Message(NamedTuple):
-    """What a user said, or a complete answer."""
+    """What a user or the AI said. An answer is an AI message that calls no tool."""
 
     kind: Kind
     texts: list[str]
@@ -28,7 +28,7 @@ def as_list(messages: object) -> Sequence[object]:
 
 
 def read_message(raw: object) -> Message | None:
-    """None for all else: system and tool messages, tool calls, hidden messages and junk."""
+    """None for all else: system and tool messages, hidden messages and junk."""
     role, fields = _role_and_fields(raw)
     role = role.lower() if isinstance(role, str) else None
     if role not in _USER_ROLES and role not in _AI_ROLES:
@@ -38,11 +38,10 @@ def read_message(raw: object) -> Message | None:
     # Middleware injects reminders and summaries in the user's name.
     if _get(extra, "hide_from_ui") or _get(extra, "lc_source") == "summarization":
         return None
-    if role in _AI_ROLES and _calls_tools(fields, extra, blocks):
-        return None
+    ai_kind: Kind = "tool_call" if _calls_tools(fields, extra, blocks) else "answer"
     message_id = _get(fields, "id")
     return Message(
-        "question" if role in _USER_ROLES else "answer",
+        "question" if role in _USER_ROLES else ai_kind,
         [text for text in map(_block_text, blocks) if isinstance(text, str)],
         message_id if isinstance(message_id, str) else None,
     )

@@ -69,9 +69,15 @@ def current_excerpt(messages: object) -> Excerpt | None:
     return Excerpt(questions, _text(last_answer), question.id, answer.id)
 
 
+def awaits_tools(messages: object) -> bool:
+    """Whether the conversation stops in the middle of a turn, at a call for a tool."""
+    return any(m and m.kind == "tool_call" for m in map(read_message, as_list(messages)[-1:]))
+
+
 def _dialogue(messages: Iterable[object]) -> Iterator[Message]:
     """Questions and answers, from the first question on: a canned greeting says nothing."""
-    return dropwhile(lambda m: m.kind != "question", filter(None, map(read_message, messages)))
+    said = (m for m in map(read_message, messages) if m and m.kind != "tool_call")
+    return dropwhile(lambda m: m.kind != "question", said)
 
 
 def _first_turn(messages: object) -> tuple[Message | None, Message | None]:

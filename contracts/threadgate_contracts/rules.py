@@ -56,7 +56,7 @@ def clean_title(text: str, max_length: int = DEFAULT_MAX_LENGTH) -> str:
 
 def without_reasoning(text: str) -> str:
     """`text` less its reasoning blocks: closed, unclosed, or only closed."""
-    if "<" not in text:
+    if "<" not in text or ">" not in text:
         return text
     text = _REASONING_BLOCK.sub(" ", text)
     reasoning = _THROUGH_LAST_CLOSING_TAG.match(text) if "</" in text else None
