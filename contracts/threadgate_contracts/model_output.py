@@ -46,15 +46,14 @@ _LABEL = regex.compile(
 )
 _BULLET = regex.compile(r"\A(?:#{1,6}|[-*•>]|\d[.)]) ")
 _QUOTES = ('""', "''", "“”", "‘’", "„“", "„”", "””", "«»", "»«", "「」", "『』", "《》", "[]")
-# An apostrophe inside a word does not close a quotation.
+_REMARK = r"(?: \(\D[^()]*\)| [-–—] (?i:this|it|because)\b.*)"
 _WRAPPED = [
-    regex.compile(
-        rf"{left}((?:[^{left}{right}]|(?<=\w)['’](?=\w))*+){right}(?:\.| \(.*| [-–—] .*)?"
-    )
-    for left, right in (map(regex.escape, pair) for pair in _QUOTES if pair != "[]")
-] + [
-    regex.compile(r"\[([^\[\]]*+)\](?:\(\S*\))?"),
-    regex.compile(r"\*\*([^*]++)\*\* (?:\(|[-–—] ).*"),
+    # An apostrophe inside a word does not close a quotation.
+    *(
+        regex.compile(rf"{left}((?:[^{left}{right}]|(?<=\w)['’](?=\w))*+){right}{_REMARK}?")
+        for left, right in (map(regex.escape, pair) for pair in _QUOTES)
+    ),
+    regex.compile(r"\[([^\[\]]*+)\]\(\S*\)"),
     regex.compile(r"__?([^_]++)__?"),
     regex.compile(r"<(?:title|h\d|b|answer)>(.*)</\w+>", regex.I),
 ]
@@ -62,9 +61,9 @@ _EMPHASIS = regex.compile(r"(?<![\w*])(\*{1,3}|`)(?=[^\s*])([^*`]++)(?<=\S)\1(?!
 # Not the last stop of "U.S." or of "...".
 _FULL_STOP = regex.compile(r"(?<!\.\w?)[.。]\Z")
 
-_INTRODUCTION = regex.compile(r"(?:sure|okay|ok|certainly|of course)[!.,]?|.*[:：]", regex.I)
+_INTRODUCTION = regex.compile(r"(?:sure|okay|ok|certainly|of course|title)[!.,]?|.*[:：]", regex.I)
 _NO_TITLE = regex.compile(
-    r"(?:null|none|n/a|untitled|title)\Z"
+    r"(?:null|none|n/a|untitled)\Z"
     r"|(?:I['’]m sorry|I am sorry|sorry,|I apologi[sz]e|as an AI\b"
     r"|I (?:can['’]?t|cannot|won['’]t) (?:help|assist|provide|comply|generate|create))",
     regex.I,
@@ -107,13 +106,13 @@ def _title_line(text: str) -> str:
 def _unwrapped(line: str) -> str:
     """Peels wrappers, which come nested in any order."""
     while True:
-        inner = _BULLET.sub("", line)
+        inner = _EMPHASIS.sub(r"\2", _BULLET.sub("", line))
         if label := _LABEL.match(inner):
             inner = inner[label.end() :].strip()
         for wrapper in _WRAPPED:
             if wrapped := wrapper.fullmatch(inner):
                 inner = wrapped[1].strip()
-        inner = _FULL_STOP.sub("", _EMPHASIS.sub(r"\2", inner)).strip()
+        inner = _FULL_STOP.sub("", inner).strip()
         if inner == line:
             return line
         line = inner
