@@ -54,12 +54,14 @@ _WRAPPED = [
         for left, right in (map(regex.escape, pair) for pair in _QUOTES)
     ),
     regex.compile(r"\[([^\[\]]*+)\]\(\S*\)"),
+    # Small models forget the closing mark, or run out of tokens before it.
+    regex.compile(r'(?:["“«「]|\*\*(?=\p{Lu}))([^"“”«»「」*]*+)'),
     regex.compile(r"__?([^_]++)__?"),
     regex.compile(r"<(?:title|h\d|b|answer)>(.*)</\w+>", regex.I),
 ]
 _EMPHASIS = regex.compile(r"(?<![\w*])(\*{1,3}|`)(?=[^\s*])([^*`]++)(?<=\S)\1(?![\w*])")
-# Not the last stop of "U.S." or of "...".
-_FULL_STOP = regex.compile(r"(?<!\.\w?)[.。]\Z")
+# A full stop, but not that of "U.S." or "..."; or a character that the token limit cut in half.
+_ENDING = regex.compile(r"(?:(?<!\.\w?)[.。]|\ufffd)\Z")
 
 _INTRODUCTION = regex.compile(r"(?:sure|okay|ok|certainly|of course|title)[!.,]?|.*[:：]", regex.I)
 _NO_TITLE = regex.compile(
@@ -112,7 +114,7 @@ def _unwrapped(line: str) -> str:
         for wrapper in _WRAPPED:
             if wrapped := wrapper.fullmatch(inner):
                 inner = wrapped[1].strip()
-        inner = _FULL_STOP.sub("", inner).strip()
+        inner = _ENDING.sub("", inner).strip()
         if inner == line:
             return line
         line = inner

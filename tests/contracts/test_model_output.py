@@ -44,6 +44,9 @@ from threadgate_contracts.model_output import clean_model_title
         "„Tax dates“",
         "[Tax dates]",
         "Tax dates.<|im_end|>",
+        'Title: "Tax dates.',
+        "**Tax dates",
+        '"Tax dates\ufffd',
     ],
 )
 def test_unwraps(reply):
@@ -71,6 +74,7 @@ def test_keeps_what_is_inside(reply, title):
     [
         *["Fix [urgent] bug", "[WIP] Fix [urgent]", '"Dune" vs "Emma"', "List<T> vs T[]"],
         *["Python: list sorting", "Title insurance costs", "Job title: what to pick", "C# basics"],
+        *["**kwargs in Python", '"Dune" (1965)', '"Dune" - a review', 'A 27" screen'],
         *["*args and **kwargs", "2 * 3 * 4", "__init__ explained", "{x} in f-strings", "1984"],
         *["Moving to the U.S.", "Why is it slow?", "3.11 release notes", "None vs null", "🎉"],
     ],

@@ -10,6 +10,8 @@ from tests.plugin.graphs import title
 from threadgate_contracts import keys
 from threadgate_demo.servers import runtime_server
 
+pytestmark = pytest.mark.xdist_group("plugin-runtime")
+
 QUESTION = {"messages": [{"role": "user", "content": "Compare tents"}]}
 APP = """
 import time
