@@ -1,0 +1,1 @@
+"""The gate: authenticate, find the route, check ownership, then answer or forward."""

@@ -1,0 +1,1 @@
+"""Who is calling: where the token comes from and whether it holds."""

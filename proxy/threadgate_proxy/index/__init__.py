@@ -1,0 +1,1 @@
+"""The index: a copy of what lists need, in SQLite or PostgreSQL."""

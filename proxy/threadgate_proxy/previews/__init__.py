@@ -1,0 +1,1 @@
+"""Lists, answered from the index."""

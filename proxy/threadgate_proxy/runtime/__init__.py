@@ -1,0 +1,1 @@
+"""Talking to the Runtime. Every difference between its versions stays in here."""

@@ -1,0 +1,1 @@
+"""Keeping the index a true copy of the Runtime."""

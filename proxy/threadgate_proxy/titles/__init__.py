@@ -1,0 +1,1 @@
+"""Writing titles: renames, model titles, and their copy in thread state."""

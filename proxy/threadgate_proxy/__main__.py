@@ -1,0 +1,3 @@
+from threadgate_proxy.cli import main
+
+main(prog_name="threadgate")

@@ -1,0 +1,83 @@
+"""The owner of every task that outlives a request."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, TypeVar
+
+from threadgate_proxy.errors import Refusal
+from threadgate_proxy.logs import log
+
+T = TypeVar("T")
+
+
+@contextmanager
+def logged(what: str) -> Iterator[None]:
+    """For work whose failure must not fail anything else."""
+    try:
+        yield
+    except Refusal as refusal:
+        log.warning("%s failed: %s", what, refusal.detail)
+    except TimeoutError:
+        log.warning("%s timed out", what)
+    except Exception:
+        log.exception("%s failed", what)
+
+
+async def wait_for_event(event: asyncio.Event, seconds: float) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+class Background:
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._writes: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, what: str, work: Callable[[], Awaitable[object]]) -> asyncio.Task[None]:
+        """Starts work that may be cut short at any point."""
+
+        async def run() -> None:
+            with logged(what):
+                await work()
+
+        return self._own(run(), self._tasks)
+
+    def every(
+        self,
+        seconds: float,
+        what: str,
+        work: Callable[[], Awaitable[object]],
+        wake: asyncio.Event | None = None,
+    ) -> asyncio.Task[None]:
+        woken = wake or asyncio.Event()
+
+        async def repeat() -> None:
+            while True:
+                woken.clear()
+                with logged(what):
+                    await work()
+                await wait_for_event(woken, seconds)
+
+        return self._own(repeat(), self._tasks)
+
+    def to_the_end(self, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
+        """Runs a write of several steps whether or not its caller stays to hear the result."""
+        return asyncio.shield(self._own(work, self._writes))
+
+    async def close(self, grace_seconds: float = 3) -> None:
+        for task in self._tasks:
+            task.cancel()
+        if self._writes:
+            await asyncio.wait(self._writes, timeout=grace_seconds)
+        while tasks := self._tasks | self._writes:
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
+
+    def _own(self, work: Coroutine[Any, Any, T], among: set[asyncio.Task[Any]]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        among.add(task)
+        task.add_done_callback(among.discard)
+        return task

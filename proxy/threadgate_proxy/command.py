@@ -1,0 +1,48 @@
+"""What all commands share: settings as flags, an event loop, and errors as plain messages."""
+
+import asyncio
+import functools
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from threadgate_proxy.errors import Refusal, SetupError
+from threadgate_proxy.settings import Settings, load_settings
+
+if sys.platform == "win32":
+    run = asyncio.run
+else:
+    from uvloop import run
+
+
+def with_settings(
+    *, show_flags: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., None]]:
+    """Gives a command, sync or async, every setting as a flag, and `Settings` as first argument."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., None]:
+        @functools.wraps(function)
+        def command(**options: Any) -> None:
+            flags = {name: options.pop(name) for name in Settings.model_fields}
+            try:
+                settings = load_settings(**{k: v for k, v in flags.items() if v is not None})
+                if inspect.iscoroutine(result := function(settings, **options)):
+                    run(result)
+            except (SetupError, Refusal) as error:
+                raise click.ClickException(str(error)) from None
+
+        for name, field in reversed(Settings.model_fields.items()):
+            default = ",".join(field.default) if type(field.default) is tuple else field.default
+            command = click.option(
+                f"--{name.replace('_', '-')}",
+                metavar="VALUE",
+                help=field.description,
+                show_default=str(default) if default else False,
+                hidden=not show_flags,
+            )(command)
+        return command
+
+    return decorate

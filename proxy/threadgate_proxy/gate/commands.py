@@ -1,0 +1,135 @@
+"""The event protocol over HTTP: `…/commands` and `…/stream/events`.
+
+Clients make up a thread id and may subscribe before they start its first run. So a subscription
+to a free id is let through, and its events only once the thread turns out to be the caller's.
+"""
+
+from collections.abc import AsyncIterator
+from functools import partial
+
+import msgspec
+from aiohttp import web
+
+from threadgate_proxy import canonical
+from threadgate_proxy.canonical import Json
+from threadgate_proxy.errors import NotFound, Refusal
+from threadgate_proxy.gate import rewrite
+from threadgate_proxy.gate.admission import Admission, never_resent
+from threadgate_proxy.gate.call import Call
+from threadgate_proxy.gate.forward import relay, reply_as, send
+from threadgate_proxy.gate.guards import checked_run
+from threadgate_proxy.runtime import runs
+from threadgate_proxy.runtime.client import NotSent, read
+
+RUN_COMMANDS = ("run.start", "input.respond")
+SUBSCRIPTION_COMMANDS = (
+    "subscription.subscribe",
+    "subscription.unsubscribe",
+    "subscription.reconnect",
+)
+READ_COMMANDS = ("agent.getTree",)
+FILTER_KEYS = ("channels", "namespaces", "depth", "since", "subscription_id")
+
+
+class Command(msgspec.Struct):
+    id: int
+    method: str
+    params: Json | None = None
+
+
+class Reply(msgspec.Struct):
+    type: str = ""
+    id: int | None = None
+
+
+class UnknownCommand(Refusal):
+    def __init__(self) -> None:
+        super().__init__(403, "Unknown protocol command.")
+
+
+async def command(call: Call) -> web.StreamResponse:
+    given = await call.body(Command)
+    try:
+        admission = await check_command(call, given)
+    except UnknownCommand as refusal:
+        return call.json(error_reply(given.id, refusal))
+    if admission is None:
+        return await relay(call, await send(call, given))
+    try:
+        with never_resent():
+            upstream = await send(call, given)
+            content = await read(upstream)
+        if upstream.ok and parse_reply(content).type == "success":
+            await admission.accept()
+        elif upstream.status < 500:
+            await admission.reject()
+        return reply_as(call, upstream, content)
+    except NotSent:
+        await admission.reject()
+        raise
+    finally:
+        admission.close()
+
+
+async def events(call: Call) -> web.StreamResponse:
+    is_owned = await owned_or_free(call)
+    upstream = await send(call, rewrite.only(await call.object(), FILTER_KEYS))
+    return await relay(call, upstream, through=None if is_owned else partial(_once_owned, call))
+
+
+async def check_command(call: Call, given: Command) -> Admission | None:
+    """Rebuilds the command's `params`. One that starts a run is admitted."""
+    thread_id, params = call.params["thread_id"], given.params or {}
+    if given.method in RUN_COMMANDS:
+        is_start = given.method == "run.start"
+        given.params = await checked_run(call, params, needs_assistant=is_start)
+        return await Admission.open(call, thread_id, given.params, may_create=is_start)
+    if given.method in SUBSCRIPTION_COMMANDS[:2]:
+        await owned_or_free(call)
+    else:
+        await call.services.mirror.owned(thread_id, call.user)
+    if given.method not in SUBSCRIPTION_COMMANDS + READ_COMMANDS:
+        raise UnknownCommand
+    given.params = rewrite.only(params, (*FILTER_KEYS, "last_event_id", "subscriptions", "run_id"))
+    if "run_id" in given.params:
+        await _check_run(call, given.params)
+    return None
+
+
+async def owned_or_free(call: Call) -> bool:
+    """True if the thread is the caller's, False if there is none."""
+    row = await call.services.mirror.look_up(call.params["thread_id"])
+    if row.stamp and row.owner != call.user:
+        raise NotFound
+    return bool(row.stamp)
+
+
+def parse_reply(content: bytes | str) -> Reply:
+    try:
+        return msgspec.json.decode(content, type=Reply)
+    except msgspec.DecodeError:
+        return Reply()
+
+
+def error_reply(command_id: int | None, refusal: Refusal) -> Json:
+    codes = {400: "invalid_argument", 422: "invalid_argument", 403: "permission_denied"}
+    code = codes.get(refusal.status, "unknown_error")
+    if isinstance(refusal, UnknownCommand):
+        code = "unknown_command"
+    return {"type": "error", "id": command_id, "error": code, "message": refusal.detail}
+
+
+async def _check_run(call: Call, params: Json) -> None:
+    params["run_id"] = canonical.uuid(params["run_id"], "run_id")
+    if not await runs.has_run(call.services.runtime, call.params["thread_id"], params["run_id"]):
+        raise NotFound("Run")
+
+
+async def _once_owned(call: Call, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    is_owned = False
+    async for chunk in chunks:
+        # Heartbeats are comment lines.
+        if not is_owned and any(line[:1] not in b":" for line in chunk.splitlines()):
+            await call.services.mirror.owned(call.params["thread_id"], call.user)
+            is_owned = True
+        yield chunk

@@ -1,0 +1,127 @@
+"""Pure rewrites of request bodies: what is forwarded is built from what is allowed."""
+
+from typing import Any
+
+from threadgate_contracts import keys
+from threadgate_proxy import canonical
+from threadgate_proxy.canonical import Json
+from threadgate_proxy.errors import Invalid
+from threadgate_proxy.index.row import Row
+from threadgate_proxy.titles.state import head_for
+
+USER_ID = "user_id"
+# Of runs, crons and the commands that start runs.
+RUN_KEYS = frozenset(
+    """
+    assistant_id input command metadata config context webhook checkpoint checkpoint_id
+    interrupt_before interrupt_after stream_mode stream_subgraphs stream_resumable feedback_keys
+    multitask_strategy if_not_exists after_seconds checkpoint_during durability on_completion
+    on_disconnect langsmith_tracer
+    schedule timezone end_time on_run_completed enabled
+    multitaskStrategy namespace interrupt_id response responses update goto
+    """.split()  # noqa: SIM905
+)
+CHECKPOINT_KEYS = ("checkpoint_id", "checkpoint_ns", "checkpoint_map")
+# Who and what a run is for: the Runtime and the proxy say that, not the client.
+_RESERVED = {USER_ID, "x-user-id", "thread_id", "run_id", "graph_id", "assistant_id", "cron_id"}
+_RESERVED_PREFIXES = ("langgraph_auth", "__")
+
+
+def only(body: Json, allowed: Any) -> Json:
+    return {key: value for key, value in body.items() if key in allowed}
+
+
+def as_object(value: object, name: str) -> Json:
+    if value is not None and not isinstance(value, dict):
+        raise Invalid(f"`{name}` must be an object.")
+    return value or {}
+
+
+def without_our_keys(value: object, name: str, owner_key: str) -> Json:
+    return {
+        key: item
+        for key, item in as_object(value, name).items()
+        if key != owner_key and not key.startswith(keys.PREFIX)
+    }
+
+
+def without_title_source(update: Any) -> Any:
+    """A state update is an object, a list of them, or a list of pairs."""
+    if isinstance(update, dict):
+        return {key: value for key, value in update.items() if key != keys.TITLE_SOURCE}
+    if isinstance(update, list):
+        return [
+            without_title_source(item) if isinstance(item, dict) else item
+            for item in update
+            if not (isinstance(item, list) and item[:1] == [keys.TITLE_SOURCE])
+        ]
+    return update
+
+
+def state_writes(holder: Json) -> Json:
+    """Drops `title_source` from every part of a run, command or state update that writes state."""
+    holder = dict(holder)
+    for key in {"input", "values", "update"} & holder.keys():
+        holder[key] = without_title_source(holder[key])
+    for key in {"command", "goto", "supersteps", "updates"} & holder.keys():
+        if isinstance(holder[key], dict):
+            holder[key] = state_writes(holder[key])
+        elif isinstance(holder[key], list):
+            holder[key] = [state_writes(i) if isinstance(i, dict) else i for i in holder[key]]
+    return holder
+
+
+def checkpoint(value: object, thread_id: str | None) -> Json:
+    """The Runtime merges this into `configurable`, and old versions honour its `thread_id`."""
+    given = as_object(value, "checkpoint")
+    kept = only(given, CHECKPOINT_KEYS)
+    return {**kept, "thread_id": thread_id} if thread_id and "thread_id" in given else kept
+
+
+def run(body: Json, owner_key: str, thread_id: str | None) -> Json:
+    """A run with nothing left in it that is not the client's to set."""
+    rebuilt = state_writes(only(body, RUN_KEYS))
+    config = without_our_keys(body.get("config"), "config", owner_key)
+    config = {key: value for key, value in config.items() if key not in _RESERVED}
+    config["configurable"] = _configurable(config.get("configurable"), "configurable", owner_key)
+    config["metadata"] = without_our_keys(config.get("metadata"), "config.metadata", owner_key)
+    rebuilt["config"] = config
+    rebuilt["metadata"] = without_our_keys(body.get("metadata"), "metadata", owner_key)
+    if body.get("context") is not None:
+        rebuilt["context"] = _configurable(body["context"], "context", owner_key)
+    if body.get("checkpoint") is not None:
+        rebuilt["checkpoint"] = checkpoint(body["checkpoint"], thread_id)
+    return rebuilt
+
+
+def name_user(run: Json, user: str, owner_key: str, *, context_alone: bool) -> None:
+    """Tells the graph who is asking, and stamps any thread that the run may create."""
+    run["metadata"][owner_key] = user
+    configurable = run["config"]["configurable"]
+    if run.get("context") and context_alone and not configurable:
+        run["context"][USER_ID] = user
+    else:
+        configurable[USER_ID] = user
+
+
+def pass_titles(run: Json, row: Row) -> None:
+    """For the title node, which copies them into state."""
+    for key in (keys.MANUAL_TITLE, keys.MODEL_TITLE):
+        if title := row.metadata.get(key):
+            run["config"]["metadata"][key] = title
+
+
+def continue_from_head(body: Json, row: Row) -> None:
+    configurable = body.get("config", {}).get("configurable")
+    for holder in (body, body.get("checkpoint"), configurable):
+        named = holder.get("checkpoint_id") if holder else None
+        if holder and canonical.is_uuid(named) and not holder.get("checkpoint_ns"):
+            holder["checkpoint_id"] = head_for(row, named)
+
+
+def _configurable(value: object, name: str, owner_key: str) -> Json:
+    return {
+        key: item
+        for key, item in without_our_keys(value, name, owner_key).items()
+        if key.lower() not in _RESERVED and not key.startswith(_RESERVED_PREFIXES)
+    }

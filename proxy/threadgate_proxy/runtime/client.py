@@ -1,0 +1,171 @@
+"""HTTP to the Runtime, with failures translated."""
+
+import asyncio
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import aiohttp
+import msgspec
+from aiohttp.connector import Connection
+from yarl import URL
+
+from threadgate_proxy.errors import Refusal, Unavailable
+from threadgate_proxy.logs import trace_headers
+from threadgate_proxy.settings import MEGABYTE, Settings
+
+Headers = Mapping[str, str]
+
+CONNECT_SECONDS = 2
+CALL_SECONDS = 10
+# Under uvicorn's 5 s, so that no request is sent on a connection that the Runtime is closing.
+KEEP_ALIVE_SECONDS = 3
+READ_BUFFER_BYTES = 32 * 1024
+
+
+class NotSent(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The Runtime cannot be reached.")
+
+
+class NoAnswer(Unavailable):
+    """The request may or may not have taken effect."""
+
+    def __init__(self) -> None:
+        super().__init__("The Runtime did not answer.")
+
+
+class OddAnswer(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("The Runtime's answer was not understood.")
+
+
+class Refused(Refusal):
+    """The Runtime said no. Its words reach only a caller whose own request it was."""
+
+    def __init__(self, answered: int, detail: str | None) -> None:
+        self.answered = answered
+        if detail is not None:
+            super().__init__(answered, detail)
+        elif answered in (401, 403):
+            super().__init__(503, "The Runtime does not accept THREADGATE_RUNTIME_API_KEY.")
+        else:
+            super().__init__(503, f"The Runtime answered {answered}.")
+
+
+class _Response(aiohttp.ClientResponse):
+    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
+        """uvicorn hangs up after a 500 without saying so, which would fail the next request."""
+        protocol = connection.protocol
+        await super().start(connection)
+        if self.status == 500 and protocol:
+            protocol.force_close()
+            if self.connection is None:  # it is back in the pool already
+                protocol.close()
+        return self
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        self._base = str(URL(settings.runtime_url)).rstrip("/")
+        key = settings.runtime_api_key
+        self.own_headers: Headers = (
+            {"x-api-key": key, "Authorization": f"Bearer {key}"} if key else {}
+        )
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            skip_auto_headers=("Accept-Encoding", "User-Agent"),
+            read_bufsize=READ_BUFFER_BYTES,
+            response_class=_Response,
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    async def send(
+        self, method: str, target: str, headers: Headers, body: bytes | None = None
+    ) -> aiohttp.ClientResponse:
+        """Returns once the headers are in. `target` is an encoded path and query."""
+        try:
+            return await self._session.request(
+                method,
+                URL(self._base + target, encoded=True),
+                headers=headers,
+                data=io.BytesIO(body) if body and len(body) > MEGABYTE else body,
+                allow_redirects=False,
+            )
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            raise NotSent from None
+        except aiohttp.ClientError:
+            raise NoAnswer from None
+
+    async def call(
+        self,
+        method: str,
+        target: str,
+        body: object = None,
+        *,
+        answer: Any = Any,
+        caller: Headers | None = None,
+        seconds: float = CALL_SECONDS,
+    ) -> Any:
+        """One JSON exchange, as the proxy itself unless the `caller`'s headers are given.
+
+        The reply is decoded to the type `answer`; with None, the Runtime is asked to spare it.
+        """
+        own = {**self.own_headers, **(trace_headers.get() or {})}
+        headers = {**(own if caller is None else caller), "Content-Type": "application/json"}
+        if answer is None:
+            headers["Prefer"] = "return=minimal"
+        encoded = None if body is None else msgspec.json.encode(body)
+        try:
+            async with asyncio.timeout(seconds):
+                response = await self.send(method, target, headers, encoded)
+                content = await read(response)
+        except TimeoutError:
+            raise NoAnswer from None
+        if response.status >= 300:
+            raise Refused(response.status, None if caller is None else _detail(content))
+        try:
+            return None if answer is None else msgspec.json.decode(content, type=answer)
+        except (msgspec.DecodeError, RecursionError):
+            raise OddAnswer from None
+
+    async def find(self, target: str, *, answer: Any = Any, caller: Headers | None = None) -> Any:
+        """A GET that gives None for 404."""
+        try:
+            return await self.call("GET", target, answer=answer, caller=caller)
+        except Refused as refusal:
+            if refusal.answered == 404:
+                return None
+            raise
+
+    async def connect(
+        self, target: str, headers: Headers, max_bytes: int
+    ) -> aiohttp.ClientWebSocketResponse:
+        try:
+            url = URL(self._base + target, encoded=True)
+            return await self._session.ws_connect(url, headers=headers, max_msg_size=max_bytes)
+        except aiohttp.WSServerHandshakeError as error:
+            status = error.status if error.status >= 400 else 502
+            raise Refused(status, "The Runtime refused the WebSocket.") from None
+        except aiohttp.ClientError:
+            raise NotSent from None
+
+
+async def read(response: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await response.read()
+    except aiohttp.ClientError:
+        raise NoAnswer from None
+
+
+def _detail(content: bytes) -> str:
+    """Some versions send errors as plain text."""
+    try:
+        return str(msgspec.json.decode(content, type=dict)["detail"])
+    except (msgspec.DecodeError, KeyError):
+        return content.decode(errors="replace")

@@ -1,0 +1,168 @@
+"""The life of a serving process: start, keep house, drain."""
+
+import asyncio
+import signal
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from yarl import URL
+
+from threadgate_contracts import keys
+from threadgate_proxy import metrics
+from threadgate_proxy.background import logged
+from threadgate_proxy.errors import Refusal, SetupError
+from threadgate_proxy.gate import streams
+from threadgate_proxy.gate.gateway import Gateway
+from threadgate_proxy.index import jobs
+from threadgate_proxy.logs import log
+from threadgate_proxy.runtime.checks import check_access
+from threadgate_proxy.services import Services, open_services
+from threadgate_proxy.settings import Settings
+from threadgate_proxy.sync import poll, replica
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+FIRST_CONTACT_SECONDS = 5
+RETRY_SECONDS = 1
+# Longer than load balancers keep a connection idle, so that they are the ones to close it.
+KEEP_ALIVE_SECONDS = 650
+BACKLOG = 4096
+
+
+class Proxy:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self.gateway = Gateway(services)
+        self.url = ""
+        self.stop = asyncio.Event()
+        # Set if the Runtime, down at the start, turns out not to fit the settings.
+        self.setup_error: SetupError | None = None
+        self._has_checked_runtime = asyncio.Event()
+
+    async def start(self, stack: AsyncExitStack) -> None:
+        services, settings = self.services, self.services.settings
+        contact = services.background.spawn("Checking the Runtime", self._check_runtime)
+        await asyncio.wait([contact], timeout=FIRST_CONTACT_SECONDS)
+        if self.setup_error:
+            raise self.setup_error
+        stack.push_async_callback(self._leave)
+        await self._keep_house()
+        if settings.metrics_port is not None:
+            url = await _listen(stack, self._metrics, settings.host, settings.metrics_port)
+            log.info("Metrics are at %s/metrics", url)
+        self.url = await _listen(stack, self.gateway, settings.host, settings.port)
+        log.info("Listening on %s", self.url)
+
+    async def drain(self) -> None:
+        """Readiness drops and event streams end; other requests get until the deadline."""
+        self.services.is_draining = True
+        self.services.index.notices.wake(None)
+        deadline = time.monotonic() + self.services.settings.drain_seconds
+        while self.gateway.open_requests and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+
+    async def _keep_house(self) -> None:
+        services, background = self.services, self.services.background
+        beat = partial(services.replica.beat, self._start_sync)
+        await beat()
+        listen = partial(services.index.database.listen, services.index.notices.wake)
+        background.every(replica.BEAT_SECONDS, "Renewing leases", beat)
+        background.every(RETRY_SECONDS, "Listening to the index", listen)
+        background.every(RETRY_SECONDS, "Recovering runs", services.turns.recover)
+        background.every(streams.CHECK_SECONDS, "Checking streams", services.streams.cut_disowned)
+        services.generator.start()
+
+    def _start_sync(self) -> list[asyncio.Task[None]]:
+        services, seconds = self.services, self.services.settings.sync_seconds
+        log.info("This replica now runs sync.")
+        return [
+            services.background.every(seconds, "Polling the Runtime", self._poll),
+            services.background.every(seconds, "Sweeping the Runtime", self._sweep),
+        ]
+
+    async def _poll(self) -> None:
+        await self._has_checked_runtime.wait()
+        await self.services.poller.poll()
+
+    async def _sweep(self) -> None:
+        # Only once polling has a starting point can nothing fall between the two.
+        await self._has_checked_runtime.wait()
+        if not await self.services.index.note(poll.SEEN_UP_TO):
+            await self.services.poller.poll()
+        await self.services.sweeper.sweep_if_due()
+
+    async def _check_runtime(self) -> None:
+        """Lists are served while the Runtime is down, so a failure only postpones the check."""
+        services = self.services
+        try:
+            await check_access(services.runtime, services.settings)
+        except SetupError as error:
+            self.setup_error = error
+            self.stop.set()
+            return
+        except Refusal as refusal:
+            log.warning("The Runtime could not be checked: %s", refusal.detail)
+            services.background.spawn("Checking the Runtime", self._check_later)
+            return
+        self._has_checked_runtime.set()
+        if not await services.assistants.has_titler():
+            log.info("The Runtime has no %s graph: titles stay derived.", keys.TITLER_GRAPH)
+
+    async def _check_later(self) -> None:
+        await asyncio.sleep(RETRY_SECONDS)
+        await self._check_runtime()
+
+    async def _leave(self) -> None:
+        await self.services.background.close()
+        with logged("Releasing leases"):
+            await self.services.replica.leave()
+        self.gateway.access_log.flush()
+
+    async def _metrics(self, request: web.BaseRequest) -> web.Response:
+        index = self.services.index
+        with logged("Reading metrics from the index"):
+            for state, count in (await jobs.counts(index.database)).items():
+                metrics.TITLE_JOBS.labels(state).set(count)
+            polled_at = await index.note(poll.POLLED_AT)
+            metrics.SYNC_LAG.set(time.time() - float(polled_at or "nan"))
+        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+
+@asynccontextmanager
+async def running(settings: Settings) -> AsyncIterator[Proxy]:
+    settings.require_runtime()
+    settings.require_identity()
+    async with open_services(settings, may_rebuild=True) as services, AsyncExitStack() as stack:
+        proxy = Proxy(services)
+        await proxy.start(stack)
+        yield proxy
+
+
+async def serve(settings: Settings) -> None:
+    async with running(settings) as proxy:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, proxy.stop.set)
+        await proxy.stop.wait()
+        if proxy.setup_error:
+            raise proxy.setup_error
+        log.info("Draining.")
+        await proxy.drain()
+
+
+async def _listen(stack: AsyncExitStack, handler: Handler, host: str, port: int) -> str:
+    # With `handler_cancellation`, a client that hangs up is passed on to the Runtime at once.
+    server = web.Server(
+        handler, handler_cancellation=True, access_log=None, keepalive_timeout=KEEP_ALIVE_SECONDS
+    )
+    runner = web.ServerRunner(server, shutdown_timeout=0.1)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    try:
+        await web.TCPSite(runner, host, port, backlog=BACKLOG).start()
+    except OSError as error:
+        raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
+    return str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))

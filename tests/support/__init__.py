@@ -1,0 +1,1 @@
+"""What the tests, the contract suite and the benchmarks share."""
