@@ -91,7 +91,8 @@ class Mirror:
             elif owner:
                 stale.append(thread.thread_id)
         done: list[Refreshed] = []
-        stale += await self._save(whole, {}, done)
+        overtaken = set(await self._save(whole, {}, done))
+        done += await self.compare([t for t in threads if t.thread_id in overtaken], force=force)
         return done + await self.refresh_many(stale)
 
     async def patch(self, row: Row, metadata: Json) -> Row:

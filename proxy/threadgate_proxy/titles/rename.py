@@ -23,7 +23,9 @@ async def _write(services: Services, row: Row, title: str) -> None:
     metadata: Json = {keys.MANUAL_TITLE: title}
     if (record := record_of(row)) and record.error:
         metadata[keys.GENERATION] = None
-    await services.mirror.patch(row, metadata)
+    row = await services.mirror.patch(row, metadata)
     async with services.index.editing(row.thread_id) as edit:
         await jobs.drop(edit, row.thread_id)
+    if row.lifted_at:
+        await services.pages.standing(row.owner)  # a run that has just ended is no obstacle
     await services.copier.copy(row.thread_id)
