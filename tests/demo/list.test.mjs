@@ -15,8 +15,8 @@ async function deliver(proxy, index = 0) {
   await turn();
 }
 
-async function settle(proxy) {
-  do await deliver(proxy);
+async function settle(proxy, index = 0) {
+  do await deliver(proxy, index);
   while (proxy.inFlight.length);
 }
 
@@ -94,8 +94,7 @@ test("the last of two quick renames wins", async (t) => {
   const { proxy, list } = await live(t, "a");
   list.rename("a", "First");
   list.rename("a", "Second");
-  do await deliver(proxy, -1);
-  while (proxy.inFlight.length);
+  await settle(proxy, -1);
   assert.equal(proxy.rows.get("a").title, "Second");
   assert.deepEqual(titles(list), ["Second"]);
 });
@@ -151,7 +150,7 @@ test("it reports being offline, and catches up without loading pages again", asy
   assert.deepEqual(proxy.requests, ["GET /previews/changes?since=3", "GET /previews/changes?since=6"]);
 });
 
-for (let seed = 1; seed <= 150; seed++) {
+for (let seed = 1; seed <= 300; seed++) {
   test(`any interleaving ends with the server's list (seed ${seed})`, async (t) => {
     let state = seed;
     const below = (n) => Math.floor(((state = (state * 48271) % 2147483647) / 2147483647) * n);
@@ -176,18 +175,21 @@ for (let seed = 1; seed <= 150; seed++) {
       () => below(3) || list.reconnect(),
       () => t.mock.timers.tick(10_000),
     ];
-    for (let step = 0; step < 150; step++) {
+    // Later changes would paper over a wrong row, so compare after every short burst.
+    for (let step = 1; step <= 150; step++) {
       pick(actions)(step);
-      for (let n = below(4); n > 0; n--) await deliver(proxy, below(proxy.inFlight.length));
+      for (let n = below(3); n > 0; n--) await deliver(proxy, below(proxy.inFlight.length));
+      if (step % 10) continue;
+      proxy.setOnline(true);
+      for (let round = 0; round < 3; round++) {
+        t.mock.timers.tick(10_000);
+        // Newest first keeps the oldest replies waiting until they are stale.
+        await settle(proxy, pick([0, -1]));
+      }
+      assert.equal(list.error, null);
+      assert.deepEqual(list.rows, proxy.list(archived).slice(0, list.rows.length), `step ${step}`);
     }
 
-    proxy.setOnline(true);
-    for (let round = 0; round < 3; round++) {
-      t.mock.timers.tick(10_000);
-      await settle(proxy);
-    }
-    assert.equal(list.error, null);
-    assert.deepEqual(list.rows, proxy.list(archived).slice(0, list.rows.length), "no gaps");
     while (list.hasMore) await Promise.all([list.loadMore(), settle(proxy)]);
     assert.deepEqual(list.rows, proxy.list(archived));
   });
