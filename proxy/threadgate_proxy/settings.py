@@ -103,6 +103,9 @@ class Settings(BaseSettings):
 
     sync_seconds: float = _setting(2, "How often to ask the Runtime what changed.", gt=0)
     sweep_seconds: float = _setting(3600, "How often to compare every thread's stamp.", gt=0)
+    stall_seconds: float = _setting(
+        5, "How long the Runtime may answer nothing at all before it counts as down.", gt=0
+    )
     cache_megabytes: int = _setting(64, "Memory for encoded pages.", ge=1)
     drain_seconds: float = _setting(25, "How long open streams may go on after SIGTERM.", ge=0)
 

@@ -28,12 +28,14 @@ async def create(call: Call) -> web.StreamResponse:
 
 
 async def patch(call: Call) -> web.StreamResponse:
-    """A patch replaces these parts whole, and the user's name must stay in just one of them."""
+    """A patch replaces `config` and `metadata` whole, and both must go on naming the user."""
     before, body = await _own(call), await call.object()
-    kept = rewrite.only(before.get("payload") or {}, ("config", "context"))
+    config = (before.get("payload") or {}).get("config") or {}
+    if body.get("context") and await call.services.context_rule.refuses_both():
+        config["configurable"] = {}  # it held the context that is now replaced
     metadata = {**before["metadata"], **rewrite.as_object(body.get("metadata"), "metadata")}
     given = {key: value for key, value in body.items() if value is not None or key == "end_time"}
-    cron = await checked_run(call, {**kept, **given, "metadata": metadata}, needs_assistant=False)
+    cron = await checked_run(call, {"config": config, **given, "metadata": metadata}, needs_assistant=False)
     if before.get("on_run_completed"):
         cron.setdefault("on_run_completed", before["on_run_completed"])
     return await _send(call, cron, is_stateless=not before.get("thread_id"))

@@ -27,7 +27,7 @@ _REQUEST_ID = re.compile(r"[\w.:-]{1,64}", re.ASCII)
 class Gateway:
     def __init__(self, services: Services) -> None:
         self.access_log = AccessLog()
-        self.open_requests = 0
+        self.open_requests: set[Call] = set()
         self._services = services
         self._router = Router(routes_for(services.settings))
         self._id_prefix = secrets.token_hex(6)
@@ -37,7 +37,7 @@ class Gateway:
         started = time.perf_counter()
         call = Call(request, self._services, self._trace(request))
         route, status = UNLISTED, CLIENT_LEFT
-        self.open_requests += 1
+        self.open_requests.add(call)
         try:
             response: web.StreamResponse
             if "Origin" in request.headers and (preflight := self._cors(call)) is not None:
@@ -50,11 +50,13 @@ class Gateway:
             response = _failed(call, error)
             status = response.status
         finally:
-            self.open_requests -= 1
+            self.open_requests.remove(call)
             seconds = time.perf_counter() - started
             _timer(route.method, route.path).observe(seconds)
             request_id, user = call.trace["x-request-id"], getattr(call, "user", None)
             self.access_log.add(request_id, request.method, route.path, status, seconds, user)
+        if self._services.is_draining:
+            response.force_close()
         return response
 
     def _trace(self, request: web.BaseRequest) -> dict[str, str]:

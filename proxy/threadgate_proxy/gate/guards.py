@@ -77,6 +77,6 @@ async def checked_run(call: Call, body: Json, *, needs_assistant: bool = True) -
         run["webhook"] = check_webhook(run["webhook"], settings)
     await check_metadata(call, run["metadata"])
     await check_metadata(call, run["config"]["metadata"], run["metadata"])
-    context_alone = bool(run.get("context")) and await services.context_rule.refuses_both()
-    rewrite.name_user(run, call.user, settings.owner_key, context_alone=context_alone)
+    mirrors = bool(run.get("context")) and await services.context_rule.refuses_both()
+    rewrite.name_user(run, call.user, settings.owner_key, mirrors_context=mirrors)
     return run

@@ -94,14 +94,19 @@ def run(body: Json, owner_key: str, thread_id: str | None) -> Json:
     return rebuilt
 
 
-def name_user(run: Json, user: str, owner_key: str, *, context_alone: bool) -> None:
-    """Tells the graph who is asking, and stamps any thread that the run may create."""
+def name_user(run: Json, user: str, owner_key: str, *, mirrors_context: bool) -> None:
+    """Tells the graph who is asking, and stamps any thread that the run may create.
+
+    A Runtime that mirrors `context` and `configurable` takes only one of them, and from `context`
+    it passes on no more than the graph's schema names. So there, all goes in `configurable`.
+    """
     run["metadata"][owner_key] = user
-    configurable = run["config"]["configurable"]
-    if run.get("context") and context_alone and not configurable:
+    if mirrors_context:
+        run["config"]["configurable"] |= run["context"]
+        run["context"] = {}
+    elif run.get("context"):
         run["context"][USER_ID] = user
-    else:
-        configurable[USER_ID] = user
+    run["config"]["configurable"][USER_ID] = user
 
 
 def pass_titles(run: Json, row: Row) -> None:

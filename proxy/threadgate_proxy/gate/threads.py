@@ -132,7 +132,18 @@ async def prune(call: Call) -> web.StreamResponse:
 
 async def _delete(call: Call, thread_id: str) -> None:
     services = call.services
-    await services.background.to_the_end(services.mirror.delete(thread_id, caller_headers(call)))
+
+    async def delete_marked() -> None:
+        """Polling cannot see a deletion, so a mark has the index look again if this breaks off."""
+        turn, _ = await services.turns.admit(thread_id, call.user, lift=False)
+        try:
+            await services.mirror.delete(thread_id, caller_headers(call))
+        except BaseException:
+            services.turns.watch(turn)
+            raise
+        await services.turns.withdraw(turn)
+
+    await services.background.to_the_end(delete_marked())
 
 
 async def _copy(call: Call) -> web.StreamResponse:

@@ -3,6 +3,7 @@
 import asyncio
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -12,6 +13,7 @@ from yarl import URL
 
 from threadgate_proxy.errors import Refusal, Unavailable
 from threadgate_proxy.logs import trace_headers
+from threadgate_proxy.runtime.pulse import Pulse
 from threadgate_proxy.settings import MEGABYTE, Settings
 
 Headers = Mapping[str, str]
@@ -58,7 +60,7 @@ class _Response(aiohttp.ClientResponse):
         """uvicorn hangs up after a 500 without saying so, which would fail the next request."""
         protocol = connection.protocol
         await super().start(connection)
-        if self.status == 500 and protocol:
+        if self.status == 500 and protocol is not None:
             protocol.force_close()
             if self.connection is None:  # it is back in the pool already
                 protocol.close()
@@ -81,6 +83,7 @@ class Runtime:
             read_bufsize=READ_BUFFER_BYTES,
             response_class=_Response,
         )
+        self.pulse = Pulse(self._probe, settings.stall_seconds)
 
     async def close(self) -> None:
         await self._session.close()
@@ -89,17 +92,20 @@ class Runtime:
         self, method: str, target: str, headers: Headers, body: bytes | None = None
     ) -> aiohttp.ClientResponse:
         """Returns once the headers are in. `target` is an encoded path and query."""
+        if self.pulse.is_stalled:
+            raise NotSent
         try:
-            return await self._session.request(
-                method,
-                URL(self._base + target, encoded=True),
-                headers=headers,
-                data=io.BytesIO(body) if body and len(body) > MEGABYTE else body,
-                allow_redirects=False,
-            )
+            async with self.pulse.waiting():
+                return await self._session.request(
+                    method,
+                    URL(self._base + target, encoded=True),
+                    headers=headers,
+                    data=io.BytesIO(body) if body and len(body) > MEGABYTE else body,
+                    allow_redirects=False,
+                )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise NotSent from None
-        except aiohttp.ClientError:
+        except (aiohttp.ClientError, TimeoutError):
             raise NoAnswer from None
 
     async def call(
@@ -146,14 +152,23 @@ class Runtime:
     async def connect(
         self, target: str, headers: Headers, max_bytes: int
     ) -> aiohttp.ClientWebSocketResponse:
+        if self.pulse.is_stalled:
+            raise NotSent
         try:
             url = URL(self._base + target, encoded=True)
-            return await self._session.ws_connect(url, headers=headers, max_msg_size=max_bytes)
+            async with self.pulse.waiting():
+                return await self._session.ws_connect(url, headers=headers, max_msg_size=max_bytes)
         except aiohttp.WSServerHandshakeError as error:
             status = error.status if error.status >= 400 else 502
             raise Refused(status, "The Runtime refused the WebSocket.") from None
-        except aiohttp.ClientError:
+        except (aiohttp.ClientError, TimeoutError):
             raise NotSent from None
+
+    async def _probe(self) -> None:
+        """Any answer will do, and so will a refusal: then requests fail at once by themselves."""
+        with suppress(aiohttp.ClientError):
+            async with self._session.get(f"{self._base}/ok", allow_redirects=False):
+                pass
 
 
 async def read(response: aiohttp.ClientResponse) -> bytes:
