@@ -58,23 +58,27 @@ class Background:
                 woken.clear()
                 with logged(what):
                     await work()
+                if task.cancelling():
+                    return  # a failure on the way out took the cancellation's place
                 await wait_for_event(woken, seconds)
 
-        return self._own(repeat(), self._tasks)
+        task = self._own(repeat(), self._tasks)
+        return task
 
     def to_the_end(self, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
         """Runs a write of several steps whether or not its caller stays to hear the result."""
         return asyncio.shield(self._own(work, self._writes))
 
     async def close(self, grace_seconds: float = 3) -> None:
+        """Writes get the grace to finish, and cancelled tasks to hand back what they hold."""
         for task in self._tasks:
             task.cancel()
-        if self._writes:
-            await asyncio.wait(self._writes, timeout=grace_seconds)
+        if tasks := self._tasks | self._writes:
+            await asyncio.wait(tasks, timeout=grace_seconds)
         while tasks := self._tasks | self._writes:
             for task in tasks:
                 task.cancel()
-            await asyncio.wait(tasks)
+            await asyncio.wait(tasks, timeout=0.1)
 
     def _own(self, work: Coroutine[Any, Any, T], among: set[asyncio.Task[Any]]) -> asyncio.Task[T]:
         task = asyncio.create_task(work)

@@ -4,21 +4,22 @@ import asyncio
 import signal
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from yarl import URL
 
 from threadgate_contracts import keys
 from threadgate_proxy import metrics
 from threadgate_proxy.background import logged
 from threadgate_proxy.errors import Refusal, SetupError
 from threadgate_proxy.gate import streams
+from threadgate_proxy.gate.call import Call
 from threadgate_proxy.gate.gateway import Gateway
 from threadgate_proxy.index import jobs
 from threadgate_proxy.logs import log
+from threadgate_proxy.runtime import pulse
 from threadgate_proxy.runtime.checks import check_access
 from threadgate_proxy.services import Services, open_services
 from threadgate_proxy.settings import Settings
@@ -31,17 +32,23 @@ RETRY_SECONDS = 1
 # Longer than load balancers keep a connection idle, so that they are the ones to close it.
 KEEP_ALIVE_SECONDS = 650
 BACKLOG = 4096
+DRAIN_STEP_SECONDS = 0.05
+# For answers that are complete, but not yet taken by their clients.
+LAST_WRITES_SECONDS = 0.25
 
 
 class Proxy:
+    _site: web.TCPSite
+
     def __init__(self, services: Services) -> None:
         self.services = services
         self.gateway = Gateway(services)
-        self.url = ""
+        self.url = self.metrics_url = ""
         self.stop = asyncio.Event()
         # Set if the Runtime, down at the start, turns out not to fit the settings.
         self.setup_error: SetupError | None = None
         self._has_checked_runtime = asyncio.Event()
+        self._polled_at = time.time()
 
     async def start(self, stack: AsyncExitStack) -> None:
         services, settings = self.services, self.services.settings
@@ -52,18 +59,37 @@ class Proxy:
         stack.push_async_callback(self._leave)
         await self._keep_house()
         if settings.metrics_port is not None:
-            url = await _listen(stack, self._metrics, settings.host, settings.metrics_port)
-            log.info("Metrics are at %s/metrics", url)
-        self.url = await _listen(stack, self.gateway, settings.host, settings.port)
+            site = await _listen(stack, self._metrics, settings.host, settings.metrics_port)
+            self.metrics_url = f"{site.name}/metrics"
+            log.info("Metrics are at %s", self.metrics_url)
+        self._site = await _listen(stack, self.gateway, settings.host, settings.port)
+        self.url = self._site.name
         log.info("Listening on %s", self.url)
 
     async def drain(self) -> None:
-        """Readiness drops and event streams end; other requests get until the deadline."""
+        """Readiness drops and event streams end; other requests get until the deadline.
+
+        New requests are served for as long as earlier ones keep the process alive anyway. Then
+        the port closes, so that steady traffic cannot. A second signal ends the wait.
+        """
         self.services.is_draining = True
         self.services.index.notices.wake(None)
+        self.stop.clear()
         deadline = time.monotonic() + self.services.settings.drain_seconds
-        while self.gateway.open_requests and time.monotonic() < deadline:
-            await asyncio.sleep(0.02)
+        open_requests = self.gateway.open_requests
+
+        async def wait_for(requests: set[Call]) -> None:
+            while time.monotonic() < deadline and not self.stop.is_set():
+                # Looking only after a pause lets a request that is on its way arrive.
+                await asyncio.sleep(DRAIN_STEP_SECONDS)
+                if not requests & open_requests:
+                    return
+
+        await wait_for(set(open_requests))
+        await self._site.stop()
+        await wait_for(open_requests)
+        if open_requests:
+            log.warning("Cutting %d requests that are still open.", len(open_requests))
 
     async def _keep_house(self) -> None:
         services, background = self.services, self.services.background
@@ -72,6 +98,7 @@ class Proxy:
         listen = partial(services.index.database.listen, services.index.notices.wake)
         background.every(replica.BEAT_SECONDS, "Renewing leases", beat)
         background.every(RETRY_SECONDS, "Listening to the index", listen)
+        background.every(pulse.CHECK_SECONDS, "Probing the Runtime", services.runtime.pulse.check)
         background.every(RETRY_SECONDS, "Recovering runs", services.turns.recover)
         background.every(streams.CHECK_SECONDS, "Checking streams", services.streams.cut_disowned)
         services.generator.start()
@@ -127,8 +154,9 @@ class Proxy:
         with logged("Reading metrics from the index"):
             for state, count in (await jobs.counts(index.database)).items():
                 metrics.TITLE_JOBS.labels(state).set(count)
-            polled_at = await index.note(poll.POLLED_AT)
-            metrics.SYNC_LAG.set(time.time() - float(polled_at or "nan"))
+            self._polled_at = float(await index.note(poll.POLLED_AT) or self._polled_at)
+        # The lag grows while the index is down too, and before the first poll.
+        metrics.SYNC_LAG.set(time.time() - self._polled_at)
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
 
@@ -145,7 +173,8 @@ async def running(settings: Settings) -> AsyncIterator[Proxy]:
 async def serve(settings: Settings) -> None:
     async with running(settings) as proxy:
         for number in (signal.SIGTERM, signal.SIGINT):
-            asyncio.get_running_loop().add_signal_handler(number, proxy.stop.set)
+            with suppress(NotImplementedError):  # on Windows
+                asyncio.get_running_loop().add_signal_handler(number, proxy.stop.set)
         await proxy.stop.wait()
         if proxy.setup_error:
             raise proxy.setup_error
@@ -153,16 +182,17 @@ async def serve(settings: Settings) -> None:
         await proxy.drain()
 
 
-async def _listen(stack: AsyncExitStack, handler: Handler, host: str, port: int) -> str:
+async def _listen(stack: AsyncExitStack, handler: Handler, host: str, port: int) -> web.TCPSite:
     # With `handler_cancellation`, a client that hangs up is passed on to the Runtime at once.
     server = web.Server(
         handler, handler_cancellation=True, access_log=None, keepalive_timeout=KEEP_ALIVE_SECONDS
     )
-    runner = web.ServerRunner(server, shutdown_timeout=0.1)
+    runner = web.ServerRunner(server, shutdown_timeout=LAST_WRITES_SECONDS)
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
+    site = web.TCPSite(runner, host, port, backlog=BACKLOG)
     try:
-        await web.TCPSite(runner, host, port, backlog=BACKLOG).start()
+        await site.start()
     except OSError as error:
         raise SetupError(f"Cannot listen on {host}:{port}: {error.strerror}.") from None
-    return str(URL.build(scheme="http", host=host, port=runner.addresses[0][1]))
+    return site

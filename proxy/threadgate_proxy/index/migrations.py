@@ -2,6 +2,9 @@
 
 from threadgate_proxy.errors import SetupError
 from threadgate_proxy.index.sql import Database
+from threadgate_proxy.index.sqlite import Sqlite
+
+_BYTE_TEXT = ' TEXT COLLATE "C"'
 
 MIGRATIONS = [
     """
@@ -85,6 +88,11 @@ async def migrate(database: Database) -> None:
                 f"reads up to {len(MIGRATIONS)}. Upgrade, or give DATABASE_URL an empty database."
             )
         for number, migration in enumerate(MIGRATIONS[version:], version + 1):
-            for statement in migration.split(";"):
+            for statement in _in_dialect(migration, database).split(";"):
                 await sql.fetch(statement)
             await sql.fetch("INSERT INTO threadgate_format VALUES ($1)", number)
+
+
+def _in_dialect(migration: str, database: Database) -> str:
+    """Ids and times must sort as bytes, as in SQLite, whatever PostgreSQL's locale."""
+    return migration if isinstance(database, Sqlite) else migration.replace(" TEXT", _BYTE_TEXT)

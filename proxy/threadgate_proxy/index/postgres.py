@@ -2,8 +2,8 @@
 
 import asyncio
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager, suppress
 from typing import Any, Self
 
 import asyncpg
@@ -15,23 +15,41 @@ CHANNEL = "threadgate"
 POOL_SIZE = 10
 TIMEOUT_SECONDS = 5
 PING_SECONDS = 2
-# A replica that hangs inside a transaction must not keep its locks.
-_SERVER_SETTINGS = {"idle_in_transaction_session_timeout": "10s", "application_name": "threadgate"}
+# A replica that hangs inside a transaction must not keep its locks. This is set for each
+# transaction, since PgBouncer refuses it as a setting of the connection.
+_BEGIN = (
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s';"
+)
+_OPTIONS: dict[str, Any] = {
+    "timeout": TIMEOUT_SECONDS,
+    "command_timeout": TIMEOUT_SECONDS,
+    "server_settings": {"application_name": "threadgate"},
+}
+_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+# The server's own words may quote a row, so they are never passed on.
+_REMEDIES = {
+    asyncpg.DiskFullError: "has a full disk: free some space",
+    asyncpg.InvalidCatalogNameError: "does not exist: create it, or mend DATABASE_URL",
+    asyncpg.InvalidAuthorizationSpecificationError: "refuses the user or password in DATABASE_URL",
+    asyncpg.InsufficientPrivilegeError: "lacks a grant: make the user in DATABASE_URL its owner",
+    asyncpg.DuplicateTableError: "holds another program's tables: give threadgate an empty one",
+    asyncpg.UndefinedTableError: "has lost its tables: restart threadgate to rebuild them",
+    asyncpg.ReadOnlySQLTransactionError: "is read-only: DATABASE_URL must name the primary",
+    asyncpg.TooManyConnectionsError: "has no connection to spare: raise its max_connections",
+    TimeoutError: "did not answer in time",
+    OSError: "cannot be reached",
+}
 
 
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except asyncpg.DiskFullError:
-        raise Unavailable("The index's disk is full: free some space.") from None
-    except (
-        asyncpg.PostgresError,
-        asyncpg.InterfaceError,
-        asyncpg.InternalClientError,
-        OSError,
-    ) as error:
-        raise Unavailable(f"The index's database failed ({type(error).__name__}).") from None
+def _failure(error: Exception) -> Unavailable:
+    known = (words for kind, words in _REMEDIES.items() if isinstance(error, kind))
+    return Unavailable(f"The index's database {next(known, f'failed ({type(error).__name__})')}.")
+
+
+def _hang_up(connection: Any) -> None:
+    """The one way to roll back, or to give up on a query, that a stalled server cannot delay."""
+    with suppress(asyncpg.InterfaceError):  # it is lost already
+        connection.terminate()
 
 
 async def _keep_as_is(connection: Any) -> None:
@@ -61,50 +79,57 @@ class Postgres:
     @classmethod
     async def open(cls, url: str) -> Self:
         try:
-            with _translated():
-                pool = await asyncpg.create_pool(
-                    url,
-                    min_size=1,
-                    max_size=POOL_SIZE,
-                    timeout=TIMEOUT_SECONDS,
-                    command_timeout=TIMEOUT_SECONDS,
-                    server_settings=_SERVER_SETTINGS,
-                    reset=_keep_as_is,
-                )
+            pool = await asyncpg.create_pool(
+                url, min_size=1, max_size=POOL_SIZE, reset=_keep_as_is, **_OPTIONS
+            )
         except ValueError:
             raise SetupError("THREADGATE_DATABASE_URL is not a valid PostgreSQL URL.") from None
+        except _ERRORS as error:
+            raise _failure(error) from None
         return cls(url, pool)
 
     async def fetch(self, query: str, *values: object) -> Sequence[Record]:
-        with _translated():
+        try:
             async with self._pool.acquire(timeout=TIMEOUT_SECONDS) as connection:
-                return await _Transaction(connection).fetch(query, *values)
+                try:
+                    records: Sequence[Record] = await connection.fetch(query, *values)
+                except TimeoutError:
+                    _hang_up(connection)
+                    raise
+                return records
+        except _ERRORS as error:
+            raise _failure(error) from None
 
     @asynccontextmanager
     async def transaction(self, locks: Iterable[str] = ()) -> AsyncIterator[Transaction]:
         # Taken in one order everywhere, so that they cannot deadlock.
         numbers = sorted({zlib.crc32(name.encode()) for name in locks})
-        with _translated():
-            async with (
-                self._pool.acquire(timeout=TIMEOUT_SECONDS) as connection,
-                connection.transaction(),
-            ):
-                if numbers:
-                    query = "SELECT pg_advisory_xact_lock(n) FROM unnest($1::bigint[]) n"
-                    await connection.fetch(query, numbers)
-                yield _Transaction(connection)
+        locking = f"SELECT pg_advisory_xact_lock(n) FROM unnest(ARRAY{numbers}::bigint[]) n"
+        try:
+            async with self._pool.acquire(timeout=TIMEOUT_SECONDS) as connection:
+                try:
+                    await connection.execute(_BEGIN + locking)
+                    yield _Transaction(connection)
+                    await connection.execute("COMMIT")
+                except BaseException:
+                    _hang_up(connection)
+                    raise
+        except _ERRORS as error:
+            raise _failure(error) from None
 
     async def listen(self, changed: Callable[[str | None], None]) -> None:
-        with _translated():
-            connection = await asyncpg.connect(self._url, timeout=TIMEOUT_SECONDS)
+        try:
+            connection = await asyncpg.connect(self._url, **_OPTIONS)
             try:
                 await connection.add_listener(CHANNEL, lambda *notice: changed(str(notice[-1])))
                 changed(None)  # for all that was announced while nothing listened
                 while True:
                     await asyncio.sleep(PING_SECONDS)
-                    await connection.execute("SELECT 1", timeout=TIMEOUT_SECONDS)
+                    await connection.execute("SELECT 1")
             finally:
                 connection.terminate()
+        except _ERRORS as error:
+            raise _failure(error) from None
 
     async def close(self) -> None:
         self._pool.terminate()

@@ -23,10 +23,8 @@ class Replica:
         is_leader = False
         try:
             async with asyncio.timeout(LEASE_SECONDS - BEAT_SECONDS):
-                async with self._index.database.transaction() as sql:
-                    await leases.take(sql, self.name, self.name, LEASE_SECONDS)
-                    has_lease = await leases.take(sql, SYNC_LEASE, self.name, LEASE_SECONDS)
-            is_leader = has_lease
+                await self._take(self.name)
+                is_leader = await self._take(SYNC_LEASE)
         finally:
             if not is_leader:
                 while self._sync_tasks:
@@ -37,3 +35,8 @@ class Replica:
     async def leave(self) -> None:
         async with self._index.database.transaction() as sql:
             await leases.release(sql, self.name)
+
+    async def _take(self, lease: str) -> bool:
+        """One to a transaction, so that a wait for the sync lease cannot undo the heartbeat."""
+        async with self._index.database.transaction() as sql:
+            return await leases.take(sql, lease, self.name, LEASE_SECONDS)
