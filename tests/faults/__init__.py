@@ -1,0 +1,1 @@
+"""A seeded run of users and faults on real processes: `python -m tests.faults --help`."""

@@ -1,0 +1,57 @@
+"""The run: in each round the users share out some operations, and one fault strikes among them.
+
+The seed fixes the faults and each user's dice. How they interleave is up to the machine.
+"""
+
+import asyncio
+from random import Random
+
+import aiohttp
+
+from tests.faults.checks import check_all
+from tests.faults.stack import FAULTS, LONGEST_FAULT_SECONDS, started
+from tests.faults.user import Report, User
+
+
+def schedule(random, count):
+    """Every kind comes once before any comes again."""
+    faults = []
+    while len(faults) < count:
+        faults += random.sample(FAULTS, len(FAULTS))
+    return faults[:count]
+
+
+async def run(folder, *, seed, operations, faults, users, say=lambda words: None):
+    random, report, everyone = Random(seed), Report(), []
+    # Each request has a connection of its own, so that a broken one means a fault.
+    connector = aiohttp.TCPConnector(limit=0, force_close=True)
+    async with aiohttp.ClientSession(connector=connector) as session, started(folder) as stack:
+        everyone += [
+            User(f"user-{n}", seed, stack, session, report, everyone) for n in range(users)
+        ]
+        # It hands out turns only as fast as users take them.
+        turns = asyncio.Queue(1)
+
+        async def work(user):
+            while await turns.get():
+                await user.act()
+
+        async def hand_out(count, turn=True):
+            for _ in range(count):
+                await turns.put(turn)
+
+        async with asyncio.TaskGroup() as tasks:
+            for user in everyone:
+                tasks.create_task(work(user))
+            share = operations // (faults + 1)
+            for number, fault in enumerate(schedule(random, faults), 1):
+                before = random.randint(share // 2, share * 9 // 10)
+                seconds = random.uniform(0, LONGEST_FAULT_SECONDS)
+                await hand_out(before)
+                say(f"{number}/{faults} {fault.__name__}, findings so far: {len(report.findings)}")
+                await asyncio.gather(fault(stack, random, seconds), hand_out(share - before))
+                report.counts[fault.__name__] += 1
+            await hand_out(operations - share * faults)
+            await hand_out(users, turn=False)
+        await check_all(stack, session, everyone, report)
+    return report
