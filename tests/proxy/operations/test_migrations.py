@@ -1,0 +1,96 @@
+"""Opening an index: new, shared, newer than this release, or not ours."""
+
+import subprocess
+import sys
+
+import asyncpg
+import pytest
+from yarl import URL
+
+from threadgate_proxy.errors import SetupError, Unavailable
+from threadgate_proxy.index import migrations
+from threadgate_proxy.index.index import open_index
+from threadgate_proxy.settings import Settings
+
+# Each process says that it is ready, and all are then let go at once.
+OPENER = """
+import asyncio, sys, asyncpg
+from threadgate_proxy.index.index import open_database
+from threadgate_proxy.index.migrations import migrate
+
+async def main():
+    input("ready\\n")
+    await migrate(await open_database(sys.argv[1]))
+
+asyncio.run(main())
+"""
+
+
+def opened(url):
+    return open_index(Settings(_env_file=None, database_url=url))
+
+
+async def formats(url):
+    async with opened(url) as index:
+        query = "SELECT version FROM threadgate_format ORDER BY version"
+        return [version for (version,) in await index.database.fetch(query)]
+
+
+async def test_processes_that_start_together_migrate_once(database_url):
+    command = [sys.executable, "-c", OPENER, database_url]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    processes = [subprocess.Popen(command, **pipes) for _ in range(3)]
+    assert [process.stdout.readline() for process in processes] == [b"ready\n"] * 3
+    for process in processes:
+        process.stdin.write(b"\n")
+    for process in processes:
+        process.communicate()
+    assert [process.returncode for process in processes] == [0] * 3
+    assert await formats(database_url) == list(range(1, len(migrations.MIGRATIONS) + 1))
+
+
+async def test_a_newer_release_upgrades_the_index_and_an_older_one_refuses_it(
+    database_url, monkeypatch
+):
+    present = await formats(database_url)
+    with monkeypatch.context() as newer:
+        added = "ALTER TABLE threads ADD COLUMN later TEXT"
+        newer.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, added])
+        assert await formats(database_url) == [*present, len(present) + 1]
+    with pytest.raises(SetupError, match=r"from a newer release of threadgate.*Upgrade, or"):
+        await formats(database_url)
+
+
+async def test_a_migration_that_fails_leaves_the_index_as_it_was(database_url, monkeypatch):
+    present = await formats(database_url)
+    with monkeypatch.context() as newer:
+        broken = "DROP TABLE notes; SELECT * FROM nowhere"
+        newer.setattr(migrations, "MIGRATIONS", [*migrations.MIGRATIONS, broken])
+        with pytest.raises(Unavailable):
+            await formats(database_url)
+    assert await formats(database_url) == present
+
+
+async def test_ids_sort_as_bytes_whatever_the_locale(shared_url):
+    async with opened(shared_url) as index:
+        query = """
+            SELECT DISTINCT collation_name FROM information_schema.columns
+            WHERE table_schema = 'public' AND data_type = 'text'
+        """
+        assert [name for (name,) in await index.database.fetch(query)] == ["C"]
+
+
+async def test_a_database_that_will_not_do_is_named_with_the_remedy(shared_url):
+    url = URL(shared_url)
+    admin = await asyncpg.connect(shared_url)
+    await admin.execute(f"CREATE TABLE threads (n INTEGER); CREATE USER {url.name}")
+    await admin.close()
+    for given, words in [
+        (url, "give threadgate an empty one"),
+        (url.with_path("absent"), "create it"),
+        (url.with_user("stranger"), "user or password"),
+        (url.with_query(default_transaction_read_only="on"), "name the primary"),
+        (url.with_user(url.name).with_query(search_path="pg_catalog"), "its owner"),
+    ]:
+        with pytest.raises(Unavailable, match=words):
+            await formats(str(given))
