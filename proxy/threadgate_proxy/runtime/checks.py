@@ -1,6 +1,7 @@
 """Whether this Runtime and these settings can work together."""
 
 from threadgate_contracts import keys
+from threadgate_proxy.canonical import Json
 from threadgate_proxy.errors import SetupError
 from threadgate_proxy.runtime.client import Refused, Runtime
 from threadgate_proxy.runtime.search import Thread
@@ -23,13 +24,15 @@ async def check_access(runtime: Runtime, settings: Settings) -> None:
         return
     sent = {settings.owner_key: PROBE_OWNER, keys.TEMPORARY: True}
     kept = await _metadata_kept(runtime, sent)
-    stamped = sorted(key for key, value in kept.items() if value and sent.get(key) != value)
+    stamped = sorted(
+        k for each in kept for k, value in each.items() if value and sent.get(k) != value
+    )
     if has_auth and settings.forward_token and stamped:
         raise SetupError(
             f"The Runtime's auth handler writes `{stamped[0]}` on the proxy's own calls. For "
             f"{PREFIX}RUNTIME_API_KEY it must stamp nothing and return no filter. {_SEE}"
         )
-    if kept.get(settings.owner_key) != PROBE_OWNER:
+    if any(each.get(settings.owner_key) != PROBE_OWNER for each in kept):
         raise SetupError(
             f"The Runtime overwrites the metadata key `{settings.owner_key}`, so it cannot hold "
             f"the owner: unset {PREFIX}OWNER_KEY or name another key."
@@ -46,11 +49,12 @@ async def _is_let_in(runtime: Runtime, *, anonymous: bool) -> bool:
     return True
 
 
-async def _metadata_kept(runtime: Runtime, metadata: dict[str, object]) -> dict[str, object]:
-    thread: Thread = await runtime.call("POST", "/threads", {"metadata": metadata}, answer=Thread)
-    target = f"/threads/{thread.thread_id}"
+async def _metadata_kept(runtime: Runtime, metadata: Json) -> list[Json]:
+    """After a creation and after a patch: Aegra overwrites `owner` only in the first."""
+    made: Thread = await runtime.call("POST", "/threads", {"metadata": metadata}, answer=Thread)
+    target = f"/threads/{made.thread_id}"
     try:
-        thread = await runtime.call("PATCH", target, {"metadata": metadata}, answer=Thread)
+        patched = await runtime.call("PATCH", target, {"metadata": metadata}, answer=Thread)
     finally:
         await runtime.call("DELETE", target, answer=None)
-    return thread.metadata or {}
+    return [made.metadata or {}, patched.metadata or {}]

@@ -5,7 +5,8 @@ from collections.abc import AsyncIterator
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.runtime.client import Headers, Runtime
 
-PAGE = 200
+# The most that Aegra's assistant search takes.
+PAGE = 100
 
 
 async def scan(

@@ -5,7 +5,7 @@ answer shows what is supported. Sync's poll thus doubles as the probe, and notic
 """
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
@@ -53,6 +53,8 @@ class Features:
     extract: bool = True
     # One that refuses `select`, where others ignore it.
     refuses_select: bool = False
+    # Its whole rows hold no state, and so are light.
+    bare_rows: bool = False
 
 
 class Search:
@@ -62,7 +64,7 @@ class Search:
 
     @property
     def page_size(self) -> int:
-        return MAX_PAGE if self.features.select or self.features.refuses_select else HEAVY_PAGE
+        return MAX_PAGE if self.features.select or self.features.bare_rows else HEAVY_PAGE
 
     async def __call__(self, query: Json, caller: Headers | None = None) -> list[Thread]:
         if self.features.refuses_select:
@@ -80,7 +82,7 @@ class Search:
             if refusal.answered != 422 or "select" not in query or caller is not None:
                 raise
             threads = await self({key: value for key, value in query.items() if key != "select"})
-            self.features = Features(select=False, extract=False, refuses_select=True)
+            self.features = replace(self.features, select=False, extract=False, refuses_select=True)
             return threads
         threads = answer.threads if isinstance(answer, _Wrapped) else answer
         if not all(thread.updated_at for thread in threads):
@@ -148,3 +150,7 @@ class Search:
             self.features.select = thread.status is None
         if "extract" in query:
             self.features.extract = thread.extracted is not UNSET
+        if thread.status and "status" not in query.get("select", ()):  # a whole row
+            was_bare, self.features.bare_rows = self.features.bare_rows, thread.values is UNSET
+            if was_bare and not self.features.bare_rows:
+                self.ask_again_for_select()  # this is no longer the Runtime that refused it
