@@ -3,12 +3,13 @@
 import click
 
 from threadgate_proxy import logs, server
+from threadgate_proxy.admin.commands import COMMANDS
 from threadgate_proxy.command import with_settings
 from threadgate_proxy.identity.tokens import make_token
 from threadgate_proxy.settings import Settings
 
 
-@click.group()
+@click.group(commands=COMMANDS)
 @click.version_option(package_name="threadgate")
 def main() -> None:
     """Light, owned, titled thread lists in front of a LangGraph Runtime.
