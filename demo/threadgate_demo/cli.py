@@ -21,7 +21,7 @@ def main() -> None:
         "--model",
         metavar="PROVIDER:NAME",
         help="use a real model, such as openai:gpt-4.1-mini, instead of the scripted one. It needs "
-        "the provider's LangChain package and API key. Start-up makes about 16 short calls.",
+        "the provider's LangChain package and API key. Start-up makes up to 20 short calls.",
     )
     model: str | None = parser.parse_args().model
     if model is not None and not all(model.partition(":")):

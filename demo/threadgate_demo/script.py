@@ -54,9 +54,9 @@ TOPICS = (
     Topic(
         "alice",
         "agent",
-        "Please email the landlord that the kitchen tap is leaking again",
+        "Email the landlord about the tap",
         "",  # Asking for an email makes the agent call its tool instead.
-        "Email about the leaking tap",
+        "Tap repair email",
     ),
     Topic(
         "bob",

@@ -11,7 +11,8 @@ function answerWith(t, body, init) {
 
 for (const newline of ["\n", "\r\n"]) {
   test(`events that arrive byte by byte are whole (${JSON.stringify(newline)})`, async (t) => {
-    const lines = [": beat", "", "id: 7", "event: a", 'data: {"title":', 'data: "猫\u2028"}', "", "data: {"];
+    const whole = ["id: 7", "event: a", 'data: {"title":', 'data: "猫\u2028"}', ""];
+    const lines = [": heartbeat", "", ...whole, 'data: {"cut off'];
     const bytes = new TextEncoder().encode(lines.join(newline));
     answerWith(t, ReadableStream.from(Array.from(bytes, (byte) => Uint8Array.of(byte))));
     const events = [];

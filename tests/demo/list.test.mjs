@@ -111,7 +111,7 @@ test("a slow page does not bring back a deleted row", async (t) => {
   assert.equal(ids(list), "edcb");
 });
 
-test("a draft has no title, lies under the pinned, and gives way to the server's row", async (t) => {
+test("an untitled draft lies under the pinned, and gives way to the server's row", async (t) => {
   const { proxy, list } = await live(t, "ab");
   list.setFlags("a", { pinned: true });
   list.addDraft({ thread_id: "n" });
@@ -147,7 +147,36 @@ test("it reports being offline, and catches up without loading pages again", asy
   await settle(proxy);
   assert.equal(ids(list), "gfedca");
   assert.equal(list.error, null);
-  assert.deepEqual(proxy.requests, ["GET /previews/changes?since=3", "GET /previews/changes?since=6"]);
+  assert.deepEqual(proxy.requests, [3, 6].map((since) => `GET /previews/changes?since=${since}`));
+});
+
+test("a page that keeps failing is retried with backoff until it comes", async (t) => {
+  const { proxy, list } = await live(t, "abcde");
+  t.mock.timers.enable({ apis: ["setTimeout"] });
+  const json = proxy.json.bind(proxy);
+  const broken = t.mock.method(proxy, "json", (method, path, options) =>
+    path.includes("cursor") ? Promise.reject(new Error("broken")) : json(method, path, options),
+  );
+  list.loadMore();
+  await settle(proxy);
+  assert.equal(list.error.message, "broken");
+  assert.equal(broken.mock.callCount(), 2);
+  broken.mock.restore();
+  t.mock.timers.tick(10_000);
+  await settle(proxy);
+  assert.equal(ids(list), "edcba");
+  assert.equal(list.error, null);
+});
+
+test("a stopped list is silent, and catches up when started again", async (t) => {
+  const { proxy, list } = await live(t, "ab");
+  list.stop();
+  proxy.message("c");
+  await settle(proxy);
+  assert.equal(ids(list), "ba");
+  list.start();
+  await settle(proxy);
+  assert.equal(ids(list), "cba");
 });
 
 for (let seed = 1; seed <= 300; seed++) {
@@ -159,11 +188,12 @@ for (let seed = 1; seed <= 300; seed++) {
     const { proxy, list } = start(t, "abcdefgh");
     let archived = false;
     const flags = () => ({ [pick(["pinned", "archived"])]: pick([true, false]) });
-    const elsewhere = (change) => proxy.rows.size && proxy.change(pick([...proxy.rows.keys()]), change);
+    const anyId = () => pick([...proxy.rows.keys()]);
+    const elsewhere = (change) => proxy.rows.size && proxy.change(anyId(), change);
     const here = (edit) => list.rows.length && edit(pick(list.rows).thread_id).catch(() => {});
     const actions = [
       (step) => proxy.message(`new ${step}`),
-      () => proxy.rows.size && proxy.message(pick([...proxy.rows.keys()])),
+      () => proxy.rows.size && proxy.message(anyId()),
       (step) => elsewhere({ title: `Theirs ${step}` }),
       () => elsewhere(pick([flags(), flags(), null])),
       (step) => here((id) => list.rename(id, pick([` Mine ${step} `, " "]))),
@@ -173,6 +203,7 @@ for (let seed = 1; seed <= 300; seed++) {
       () => proxy.setOnline(below(5) > 0),
       () => below(3) || proxy.forgetHistory(),
       () => below(3) || list.reconnect(),
+      () => below(3) || void list.start(),
       () => t.mock.timers.tick(10_000),
     ];
     // Later changes would paper over a wrong row, so compare after every short burst.

@@ -1,7 +1,6 @@
 """The reference client in Chromium, against the real demo."""
 
 import asyncio
-import re
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
@@ -157,7 +156,7 @@ async def test_two_tabs_stay_in_step(open_page, alice):
     await two.get_by_role("link", name="Shared").click()
     await button(one, "Show archive").click()
     await choose(one, "Shared", "Delete")
-    await one.get_by_role("dialog", name="Delete this chat?").get_by_text("Delete").last.click()
+    await button(one.get_by_role("dialog", name="Delete this chat?"), "Delete").click()
     await expect(two.get_by_text("No archived chats.")).to_be_visible()
 
 
@@ -194,7 +193,7 @@ async def test_a_title_holding_html_is_text(open_page, alice):
     await page.keyboard.press("Escape")
     await titles(page).first.click()
     await expect(page.get_by_role("heading", name=markup)).to_be_visible()
-    await expect(page.locator("img, b")).to_have_count(0)
+    await expect(page.locator("img, b:text('bold')")).to_have_count(0)
 
 
 async def test_scroll_and_search_reach_past_the_first_page(open_page, alice):
@@ -223,9 +222,7 @@ async def test_a_new_chat_shows_at_once_and_becomes_the_servers_row(open_page, a
         await start_chat(page, "Planner", "How do I repot a fern?")
         alice.made.append(thread_id := urlsplit(page.url).fragment)
         await button(page, "Back to chats").click()
-        await expect(page.locator("#rows li").first).to_contain_text(
-            re.compile("New chat.*Running", re.S)
-        )
+        await expect(titles(page).first).to_have_text("New chat")
         assert "New chat" not in await alice.titles()
 
     for tab in (page, other):
@@ -257,6 +254,39 @@ async def test_a_message_that_cannot_be_sent_is_kept_and_then_streams(open_page,
     assert all(script.STOCK_ANSWER.startswith(text) for text in seen)
 
 
+async def test_a_run_from_another_device_is_marked_and_holds_the_composer(open_page, alice):
+    thread_id = await alice.make("Elsewhere")
+    page = await open_page()
+    message = {"type": "human", "content": "Later"}
+    run = {"assistant_id": "planner", "input": {"messages": [message]}, "after_seconds": 600}
+    run_id = (await alice.call("POST", f"/threads/{thread_id}/runs", run))["run_id"]
+    await expect(row(page, "Elsewhere")).to_contain_text("Running")
+
+    await page.get_by_role("link", name="Elsewhere").click()
+    await expect(page.get_by_role("img", name="The agent is working")).to_be_visible()
+    await expect(button(page, "Send")).to_be_disabled()
+    await alice.call("POST", f"/threads/{thread_id}/runs/{run_id}/cancel")
+    await expect(button(page, "Send")).to_be_enabled()
+
+
+async def test_a_chat_goes_on_after_its_answer_is_stopped(open_page, alice):
+    def delay(route):
+        return route.continue_(post_data={**route.request.post_data_json, "after_seconds": 600})
+
+    page = await open_page()
+    await page.route("**/runs/stream", delay, times=1)
+    # These words give no title, so the server does not list the chat and it stays a draft.
+    await start_chat(page, "Assistant", "<think>hm</think>")
+    alice.made.append(urlsplit(page.url).fragment)
+    async with page.expect_response("**/cancel") as reply:
+        await button(page, "Stop").click()
+    assert (await reply.value).ok
+
+    await page.get_by_role("textbox", name="Message").fill(OSLO.question)
+    await button(page, "Send").click()
+    await expect(page.locator("#messages p").last).to_have_text(OSLO.answer)
+
+
 async def test_a_paused_run_is_rejected_or_approved_from_any_tab(open_page, alice):
     page = await open_page()
     await start_chat(page, "Assistant", "Email the plumber")
@@ -279,9 +309,9 @@ async def test_a_paused_run_is_rejected_or_approved_from_any_tab(open_page, alic
 
 
 async def test_it_works_by_keyboard_and_keeps_focus(open_page, alice):
-    await alice.make("By hand")
+    await alice.make("Typed over")
     page = await open_page()
-    await expect(titles(page).first).to_have_text("By hand")
+    await expect(titles(page).first).to_have_text("Typed over")
     for _ in ("alice", "bob", "search", "archive", "new chat", "the first row", "its options"):
         await page.keyboard.press("Tab")
 

@@ -31,12 +31,13 @@ export class Api {
   }
 
   /** Yields `{event, id, data}`. It uses fetch, because EventSource cannot send the token. */
-  async *events(method, path, { body, signal } = {}) {
+  async *events(method, path, { body, signal, onOpen } = {}) {
     const hangUp = new AbortController();
     const watch = () => setTimeout(() => hangUp.abort(), SILENCE_MS);
     let timer = watch();
     try {
       const response = await this.#send(method, path, body, either(signal, hangUp.signal));
+      onOpen?.(response.headers);
       const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
       let rest = "";
       for (;;) {

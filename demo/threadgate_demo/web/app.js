@@ -9,7 +9,8 @@ import { ThreadList } from "./list.js";
 // A real app gets its token from its identity provider.
 const { proxy_url, tokens, model } = await (await fetch("config.json")).json();
 const users = Object.keys(tokens);
-const user = users.find((name) => name === new URLSearchParams(location.search).get("user")) ?? users[0];
+const wanted = new URLSearchParams(location.search).get("user");
+const user = users.includes(wanted) ? wanted : users[0];
 
 // Switching user loads the page afresh, so nothing of one user's stays in memory for the next.
 for (const name of users) {
@@ -17,7 +18,8 @@ for (const name of users) {
   if (name === user) link.setAttribute("aria-current", "true");
   $("#users").append(link);
 }
-setText($("#model"), model ? `Answers and titles by ${model}` : "Demo: agents and titler are scripted, not a model");
+const scripted = "Demo: the agents and the titler are scripted";
+setText($("#model"), model ? `Answers and titles by ${model}` : scripted);
 
 const api = new Api(proxy_url, () => tokens[user]);
 const list = new ThreadList(api);
@@ -46,12 +48,15 @@ function leaveChat() {
 
 list.addEventListener("change", () => {
   const { error } = list;
-  setText($("#connection"), error ? `${error.status ? error.message : "Offline."} Retrying…` : "");
+  const reason = error?.status ? error.message : "Offline.";
+  setText($("#connection"), error ? `${reason} Retrying…` : "");
 });
 addEventListener("hashchange", route);
 addEventListener("online", () => list.reconnect());
 addEventListener("offline", () => list.reconnect());
-document.addEventListener("visibilitychange", () => document.hidden || list.reconnect());
+// A hidden tab gives up its stream: browsers allow only six HTTP/1.1 connections to a host.
+const followWhileVisible = () => (document.hidden ? list.stop() : list.start());
+document.addEventListener("visibilitychange", followWhileVisible);
 
 route();
-list.start();
+followWhileVisible();

@@ -12,6 +12,7 @@ export class ChatScreen {
   #leave;
   #chat = null;
   #isNew = false;
+  #askedForAgents = false;
   #loadedAt = null; // What the list said of the thread when we last fetched it.
 
   constructor(api, list, leave) {
@@ -23,7 +24,10 @@ export class ChatScreen {
     $("#chat-menu").onclick = () => openMenu(list, this.id);
     $("#approve").onclick = () => this.#decide("approve");
     $("#reject").onclick = () => this.#decide("reject");
-    $("#stop").onclick = () => this.#chat.cancel().catch(complain("Not stopped"));
+    $("#stop").onclick = () => {
+      $("#message").focus();
+      this.#chat.cancel().catch(complain("Not stopped"));
+    };
     $("#composer").onsubmit = (event) => {
       event.preventDefault();
       this.#send();
@@ -47,7 +51,7 @@ export class ChatScreen {
     this.#chat.addEventListener("change", () => this.#update());
     $("#message").value = "";
     $(id ? "#chat-title" : "#message").focus();
-    if (!id) this.#loadAgents().catch(complain("No agents"));
+    this.#askedForAgents = false;
     this.#update();
   }
 
@@ -57,7 +61,8 @@ export class ChatScreen {
   }
 
   async #loadAgents() {
-    if ($("#agents").children.length) return;
+    if (this.#askedForAgents || $("#agents").children.length) return;
+    this.#askedForAgents = true;
     const body = { limit: 100, sort_by: "name", sort_order: "asc" };
     const assistants = await this.#api.json("POST", "/assistants/search", { body });
     const agents = assistants.filter(({ graph_id }) => graph_id !== "threadgate_titler");
@@ -73,23 +78,28 @@ export class ChatScreen {
     this.#update();
   }
 
+  /** The agent that has answered so far, else the one that the user has picked. */
+  #agent() {
+    const row = this.#list.get(this.id);
+    if (row?.source_agent_id) return { id: row.source_agent_id, name: row.source_agent_name };
+    const choice = $("#agents label:has(:checked)");
+    return choice && { id: choice.dataset.key, name: $("b", choice).textContent };
+  }
+
   async #send() {
     const [chat, isNew, text] = [this.#chat, this.#isNew, $("#message").value.trim()];
     if (!text || $("#send").disabled) return;
+    const agent = this.#agent();
     if (isNew) {
-      const agent = $("#agents :checked").closest("label");
-      this.#list.addDraft({
-        thread_id: chat.id,
-        source_agent_id: agent.dataset.key,
-        source_agent_name: $("b", agent).textContent,
-      });
+      const source = { source_agent_id: agent.id, source_agent_name: agent.name };
+      this.#list.addDraft({ thread_id: chat.id, ...source });
       history.replaceState(history.state, "", `#${chat.id}`);
     }
     this.#isNew = false;
     $("#message").value = "";
     $("#message").focus();
     try {
-      await this.#answer(chat, chat.send(this.#list.get(chat.id).source_agent_id, text));
+      await this.#answer(chat, chat.send(agent.id, text));
     } catch (error) {
       complain("Not sent")(error);
       if (chat === this.#chat) {
@@ -103,7 +113,7 @@ export class ChatScreen {
 
   #decide(type) {
     const chat = this.#chat;
-    const run = chat.decide(this.#list.get(chat.id).source_agent_id, type);
+    const run = chat.decide(this.#agent().id, type);
     $("#chat-scroll").focus();
     this.#answer(chat, run).catch(complain("Not sent"));
   }
@@ -126,7 +136,7 @@ export class ChatScreen {
       this.#leave();
       return;
     }
-    if (!this.#isNew && !row?.draft && !this.#chat.streaming) this.#follow(row);
+    if (!this.#isNew && !this.#chat.streaming) this.#follow(row);
     this.#draw(row);
   }
 
@@ -138,24 +148,27 @@ export class ChatScreen {
     if (stamp === this.#loadedAt || !(row || loaded)) return;
     this.#loadedAt = stamp;
     (row ? chat.load() : this.#list.load(chat.id)).catch((failure) => {
-      if (chat !== this.#chat || error) return;
+      if (chat !== this.#chat || error || row?.draft) return;
       toast(failure.status === 404 ? "No such chat." : `Not loaded: ${failure.message}`);
       if (failure.status === 404) this.#leave();
     });
   }
 
   #draw(row) {
-    const { messages, interrupts, streaming } = this.#chat;
+    const { messages, interrupts, streaming, canCancel } = this.#chat;
     const scroll = $("#chat-scroll");
     const atEnd = scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < 60;
     const working = streaming || row?.status === "busy";
+    const needsAgent = !working && (row ? !row.source_agent_id : this.#isNew);
     const actions = working ? [] : interrupts.flatMap(({ value }) => value.action_requests ?? []);
 
     setText($("#chat-title"), row?.title ?? (row || this.#isNew ? "New chat" : "Loading…"));
     setText($("#chat-agent"), row?.source_agent_name ?? "");
     $("#chat-menu").disabled = !row || Boolean(row.draft);
-    $("#welcome").hidden = !this.#isNew;
-    drawList($("#messages"), messages.filter((m) => m.type in SPEAKERS && textOf(m)), {
+    $("#welcome").hidden = !needsAgent;
+    if (needsAgent) this.#loadAgents().catch(complain("No agents"));
+    const spoken = messages.filter((message) => message.type in SPEAKERS && textOf(message));
+    drawList($("#messages"), spoken, {
       template: "#bubble",
       key: (message) => message.id,
       draw(element, message) {
@@ -168,10 +181,9 @@ export class ChatScreen {
     $("#failed").hidden = working || row?.status !== "error";
     $("#approval").hidden = !actions.length;
     setText($("#actions"), actions.map(describe).join("\n\n"));
-    $("#stop").hidden = !streaming;
-    $("#send").hidden = streaming;
-    const hasAgent = this.#isNew ? $("#agents :checked") : row?.source_agent_id;
-    $("#send").disabled = working || actions.length > 0 || !hasAgent;
+    $("#stop").hidden = !canCancel;
+    $("#send").hidden = canCancel;
+    $("#send").disabled = working || actions.length > 0 || !(row || this.#isNew) || !this.#agent();
     if (atEnd) scroll.scrollTop = scroll.scrollHeight;
   }
 }

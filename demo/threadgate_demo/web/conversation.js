@@ -44,8 +44,12 @@ export class Conversation extends EventTarget {
     return this.#run(agentId, { command: { resume: Object.fromEntries(answers) } }, []);
   }
 
+  get canCancel() {
+    return this.#runId !== null;
+  }
+
   async cancel() {
-    if (this.#runId) await this.#api.json("POST", `${this.#path}/runs/${this.#runId}/cancel`);
+    await this.#api.json("POST", `${this.#path}/runs/${this.#runId}/cancel`);
   }
 
   /** Hangs up. A run under way goes on without us. */
@@ -67,8 +71,13 @@ export class Conversation extends EventTarget {
       multitask_strategy: "reject",
       on_disconnect: "continue",
     };
+    // The headers name the run as soon as it is accepted; its first event may be a while.
+    const onOpen = (headers) => {
+      this.#runId = headers.get("Content-Location").split("/").pop();
+      this.#changed();
+    };
     try {
-      const options = { body, signal: this.#closed.signal };
+      const options = { body, onOpen, signal: this.#closed.signal };
       for await (const event of this.#api.events("POST", `${this.#path}/runs/stream`, options)) {
         this.#apply(event);
         this.#changed();
@@ -85,7 +94,6 @@ export class Conversation extends EventTarget {
   }
 
   #apply({ event, data }) {
-    if (event === "metadata") this.#runId = data.run_id;
     if (event === "values") {
       this.messages = data.messages ?? this.messages;
       this.interrupts = data.__interrupt__ ?? [];

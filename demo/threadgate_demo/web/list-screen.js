@@ -49,9 +49,10 @@ export class ListScreen {
       key: (row) => row.thread_id,
       draw: (element, row) => this.#drawRow(element, row),
     });
+    const none = archived ? "No archived chats." : "No chats yet.";
     let note = "";
     if (hasMore) note = error ? "" : "Loading…";
-    else if (!rows.length) note = q ? "No title matches." : `No ${archived ? "archived " : ""}chats.`;
+    else if (!rows.length) note = q ? "No title matches." : none;
     setText($("#list-end"), note);
     // Observing anew reports at once, so a list that is still too short loads another page.
     this.#end.disconnect();
@@ -60,7 +61,7 @@ export class ListScreen {
 
   #drawRow(element, row) {
     const title = row.title ?? "New chat";
-    element.dataset.status = row.status;
+    element.dataset.status = row.status ?? "";
     element.classList.toggle("draft", Boolean(row.draft));
     $("a", element).href = `#${row.thread_id}`;
     setText($(".title", element), title);

@@ -28,9 +28,9 @@ export class ThreadList extends EventTarget {
   #edits = new Set();
   #writes = Promise.resolve();
   #revision = null;
-  #view = { q: "", archived: false };
+  #view = { q: "", archived: false, needsPage: true };
+  #session = null;
   #connection = null;
-  #stopped = false;
 
   constructor(api) {
     super();
@@ -65,13 +65,15 @@ export class ThreadList extends EventTarget {
     return row;
   }
 
-  /** Loads the list and keeps it live. Resolves after `stop()`. */
+  /** Loads the list and keeps it live. After `stop()`, it picks up where it left off. */
   async start() {
+    this.stop();
+    const session = (this.#session = Symbol());
     let failures = 0;
-    while (!this.#stopped) {
+    while (session === this.#session) {
       const { signal } = (this.#connection = new AbortController());
       try {
-        while (!this.loaded) await this.#nextPage();
+        while (this.#view.needsPage) await this.#nextPage();
         await this.#catchUp(signal);
         failures = 0;
         await this.#listen(signal);
@@ -83,13 +85,13 @@ export class ThreadList extends EventTarget {
     }
   }
 
-  /** Catches up now. Call it when the network changes or the app returns to the screen. */
+  /** Catches up now. Call it when the network changes. */
   reconnect() {
     this.#connection?.abort();
   }
 
   stop() {
-    this.#stopped = true;
+    this.#session = null;
     this.reconnect();
   }
 
@@ -102,12 +104,10 @@ export class ThreadList extends EventTarget {
   }
 
   async loadMore() {
-    try {
-      if (this.hasMore) await this.#nextPage();
-    } catch (error) {
-      this.#report(error);
-      this.reconnect();
-    }
+    if (!this.hasMore) return;
+    this.#view.needsPage = true;
+    await this.#nextPage().catch((error) => this.#report(error));
+    if (this.error) this.reconnect(); // `start` tries the page again, with backoff.
   }
 
   /** Loads one row, such as a link's target, that may be on no page so far. */
@@ -118,10 +118,10 @@ export class ThreadList extends EventTarget {
     this.#changed();
   }
 
-  /** Shows a new chat, with no title, until the server's row replaces it. */
+  /** Shows a new chat, with no title, time or status, until the server's row replaces it. */
   addDraft(fields) {
     const blank = { title: null, last_message_at: null, pinned: false, archived: false };
-    this.#drafts.set(fields.thread_id, { ...blank, status: "busy", ...fields, draft: true });
+    this.#drafts.set(fields.thread_id, { ...blank, ...fields, draft: true });
     this.#changed();
   }
 
@@ -158,8 +158,9 @@ export class ThreadList extends EventTarget {
       const before = this.#known.get(id);
       try {
         const saved = await this.#api.json(method, `/threads/${id}${path}`, { body });
+        const feedWasSilent = before && before === this.#known.get(id);
         if (!change) this.#accept(id, null);
-        else if (before && before === this.#known.get(id)) this.#accept(id, { ...before, ...saved });
+        else if (feedWasSilent) this.#accept(id, { ...before, ...saved });
       } finally {
         this.#edits.delete(edit);
         this.#changed();
@@ -188,6 +189,7 @@ export class ThreadList extends EventTarget {
       view.found.add(row.thread_id);
       if (!this.#known.has(row.thread_id)) this.#accept(row.thread_id, row);
     }
+    view.needsPage = false;
     view.cursor = page.next_cursor;
     view.edge = page.next_cursor && page.previews.at(-1);
     this.#changed();
@@ -216,7 +218,7 @@ export class ThreadList extends EventTarget {
 
   #startAgain() {
     const { q, archived, found, edge } = this.#view;
-    this.#view = { q, archived, found, edge };
+    this.#view = { q, archived, found, edge, needsPage: true };
     this.#revision = null;
   }
 
