@@ -1,25 +1,19 @@
 """What all commands share: settings as flags, an event loop, and errors as plain messages."""
 
-import asyncio
 import functools
 import inspect
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import click
+import uvloop
 
 from threadgate_proxy.errors import Refusal, SetupError
 from threadgate_proxy.settings import Settings, load_settings
 
-if sys.platform == "win32":
-    run = asyncio.run
-else:
-    from uvloop import run
-
 
 def with_settings(
-    *, show_flags: bool = False
+    *, show_flags: bool = False, load: Callable[..., Any] = load_settings
 ) -> Callable[[Callable[..., Any]], Callable[..., None]]:
     """Gives a command, sync or async, every setting as a flag, and `Settings` as first argument."""
 
@@ -28,9 +22,9 @@ def with_settings(
         def command(**options: Any) -> None:
             flags = {name: options.pop(name) for name in Settings.model_fields}
             try:
-                settings = load_settings(**{k: v for k, v in flags.items() if v is not None})
+                settings = load(**{k: v for k, v in flags.items() if v is not None})
                 if inspect.iscoroutine(result := function(settings, **options)):
-                    run(result)
+                    uvloop.run(result)
             except (SetupError, Refusal) as error:
                 raise click.ClickException(str(error)) from None
 

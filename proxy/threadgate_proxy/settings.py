@@ -19,6 +19,9 @@ KEY_ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256",
 # The Runtime writes these metadata keys itself.
 RUNTIME_KEYS = ("graph_id", "assistant_id", "thread_name", "run_id", "thread_id", "created_by")
 MEGABYTE = 1024 * 1024
+MAX_TITLE_LENGTH = 500
+# Characters that a title may have before it is cleaned and cut.
+MAX_TITLE_INPUT = 200_000
 
 
 def _split(value: Any) -> Any:
@@ -92,7 +95,7 @@ class Settings(BaseSettings):
     custom_routes: List = _setting((), "The app's own routes to open: GET /files/*,POST /feedback.")
 
     title_max_length: int = _setting(
-        DEFAULT_MAX_LENGTH, "Visible characters in a title.", ge=2, le=500
+        DEFAULT_MAX_LENGTH, "Visible characters in a title.", ge=2, le=MAX_TITLE_LENGTH
     )
     title_jobs: int = _setting(2, "Model titles made at one time, over all replicas.", ge=1)
     title_timeout_seconds: float = _setting(30, "How long the title model may take.", gt=0)

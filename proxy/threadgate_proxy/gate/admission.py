@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Self
 
+import aiohttp
+
 from threadgate_contracts.messages import derive_title
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.errors import Refusal
 from threadgate_proxy.gate import rewrite, threads
 from threadgate_proxy.gate.call import Call
+from threadgate_proxy.gate.forward import send
 from threadgate_proxy.runtime.client import NoAnswer
 from threadgate_proxy.sync.turns import Turn
 
@@ -61,3 +64,12 @@ def never_resent() -> Iterator[None]:
     except NoAnswer:
         detail = "The Runtime did not answer, but may have taken the run: check before resending."
         raise Refusal(409, detail) from None
+
+
+async def send_run(call: Call, body: object, *, to: str | None = None) -> aiohttp.ClientResponse:
+    """A Runtime that is shutting down answers 500 for runs that it has taken. Only 503 means no."""
+    upstream = await send(call, body, to=to)
+    if upstream.status >= 500 and upstream.status != 503:
+        upstream.close()
+        raise NoAnswer
+    return upstream

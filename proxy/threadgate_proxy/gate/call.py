@@ -69,9 +69,8 @@ class Call:
         return await self.body(dict)
 
     def query(self, shape: type[T]) -> T:
-        given = {name: value for name, value in self.request.query.items() if value}
         try:
-            return msgspec.convert(given, shape, strict=False)
+            return msgspec.convert(dict(self.request.query), shape, strict=False)
         except (msgspec.ValidationError, UnicodeError) as error:
             raise Invalid(f"Bad query: {error}.") from None
 

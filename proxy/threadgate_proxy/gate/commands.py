@@ -4,6 +4,7 @@ Clients make up a thread id and may subscribe before they start its first run. S
 to a free id is let through, and its events only once the thread turns out to be the caller's.
 """
 
+import re
 from collections.abc import AsyncIterator
 from functools import partial
 
@@ -14,7 +15,7 @@ from threadgate_proxy import canonical
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.errors import NotFound, Refusal
 from threadgate_proxy.gate import rewrite
-from threadgate_proxy.gate.admission import Admission, never_resent
+from threadgate_proxy.gate.admission import Admission, never_resent, send_run
 from threadgate_proxy.gate.call import Call
 from threadgate_proxy.gate.forward import relay, reply_as, send
 from threadgate_proxy.gate.guards import checked_run
@@ -29,6 +30,7 @@ SUBSCRIPTION_COMMANDS = (
 )
 READ_COMMANDS = ("agent.getTree",)
 FILTER_KEYS = ("channels", "namespaces", "depth", "since", "subscription_id")
+_RUN_END = re.compile(r'"event": ?"(completed|failed|interrupted)"')
 
 
 class Command(msgspec.Struct):
@@ -57,11 +59,11 @@ async def command(call: Call) -> web.StreamResponse:
         return await relay(call, await send(call, given))
     try:
         with never_resent():
-            upstream = await send(call, given)
+            upstream = await send_run(call, given)
             content = await read(upstream)
         if upstream.ok and parse_reply(content).type == "success":
             await admission.accept()
-        elif upstream.status < 500:
+        else:
             await admission.reject()
         return reply_as(call, upstream, content)
     except NotSent:
@@ -74,7 +76,7 @@ async def command(call: Call) -> web.StreamResponse:
 async def events(call: Call) -> web.StreamResponse:
     is_owned = await owned_or_free(call)
     upstream = await send(call, rewrite.only(await call.object(), FILTER_KEYS))
-    return await relay(call, upstream, through=None if is_owned else partial(_once_owned, call))
+    return await relay(call, upstream, through=partial(_watched, call, is_owned))
 
 
 async def check_command(call: Call, given: Command) -> Admission | None:
@@ -125,11 +127,19 @@ async def _check_run(call: Call, params: Json) -> None:
         raise NotFound("Run")
 
 
-async def _once_owned(call: Call, chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    is_owned = False
+async def note_run_end(call: Call, events: str) -> None:
+    """These streams outlast their runs, so only an event shows that a list should wait."""
+    if '"lifecycle"' in events and _RUN_END.search(events):
+        await call.services.turns.hold_lists(call.params["thread_id"])
+
+
+async def _watched(
+    call: Call, is_owned: bool, chunks: AsyncIterator[bytes]
+) -> AsyncIterator[bytes]:
     async for chunk in chunks:
         # Heartbeats are comment lines.
         if not is_owned and any(line[:1] not in b":" for line in chunk.splitlines()):
             await call.services.mirror.owned(call.params["thread_id"], call.user)
             is_owned = True
+        await note_run_end(call, chunk.decode("latin-1"))
         yield chunk

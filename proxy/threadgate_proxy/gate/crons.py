@@ -8,9 +8,9 @@ from threadgate_contracts import keys
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.errors import NotFound
 from threadgate_proxy.gate import rewrite
-from threadgate_proxy.gate.admission import never_resent
+from threadgate_proxy.gate.admission import never_resent, send_run
 from threadgate_proxy.gate.call import Call
-from threadgate_proxy.gate.forward import caller_headers, forward, relay, send
+from threadgate_proxy.gate.forward import caller_headers, forward, relay
 from threadgate_proxy.gate.guards import checked_run
 from threadgate_proxy.gate.paging import Paged, reply_with_count, reply_with_page
 from threadgate_proxy.runtime.scans import crons_of
@@ -35,7 +35,9 @@ async def patch(call: Call) -> web.StreamResponse:
         config["configurable"] = {}  # it held the context that is now replaced
     metadata = {**before["metadata"], **rewrite.as_object(body.get("metadata"), "metadata")}
     given = {key: value for key, value in body.items() if value is not None or key == "end_time"}
-    cron = await checked_run(call, {"config": config, **given, "metadata": metadata}, needs_assistant=False)
+    cron = await checked_run(
+        call, {"config": config, **given, "metadata": metadata}, needs_assistant=False
+    )
     if before.get("on_run_completed"):
         cron.setdefault("on_run_completed", before["on_run_completed"])
     return await _send(call, cron, is_stateless=not before.get("thread_id"))
@@ -61,7 +63,7 @@ async def _send(call: Call, cron: Json, *, is_stateless: bool) -> web.StreamResp
     if is_stateless:
         cron["metadata"][keys.TEMPORARY] = cron.get("on_run_completed") != "keep"
     with never_resent():
-        return await relay(call, await send(call, cron))
+        return await relay(call, await send_run(call, cron))
 
 
 async def _own(call: Call) -> Json:

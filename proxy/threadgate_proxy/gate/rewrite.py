@@ -16,7 +16,7 @@ RUN_KEYS = frozenset(
     assistant_id input command metadata config context webhook checkpoint checkpoint_id
     interrupt_before interrupt_after stream_mode stream_subgraphs stream_resumable feedback_keys
     multitask_strategy if_not_exists after_seconds checkpoint_during durability on_completion
-    on_disconnect langsmith_tracer
+    on_disconnect langsmith_tracer stream
     schedule timezone end_time on_run_completed enabled
     multitaskStrategy namespace interrupt_id response responses update goto
     """.split()  # noqa: SIM905

@@ -14,7 +14,7 @@ from threadgate_proxy import canonical
 from threadgate_proxy.background import logged
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.errors import Invalid, NotFound
-from threadgate_proxy.gate.admission import Admission, never_resent
+from threadgate_proxy.gate.admission import Admission, never_resent, send_run
 from threadgate_proxy.gate.call import Call
 from threadgate_proxy.gate.forward import relay, reply_as, send
 from threadgate_proxy.gate.guards import checked_run
@@ -45,7 +45,7 @@ async def start_stateless(call: Call) -> web.StreamResponse:
         return await _start_on(call, thread_id, path, run, may_create=True)
     run["metadata"][keys.TEMPORARY] = True
     with never_resent():
-        return await relay(call, await send(call, run))
+        return await relay(call, await send_run(call, run))
 
 
 async def start_batch(call: Call) -> web.StreamResponse:
@@ -57,7 +57,7 @@ async def start_batch(call: Call) -> web.StreamResponse:
         if run.get("on_completion") != "keep":
             run["metadata"][keys.TEMPORARY] = True
     with never_resent():
-        upstream = await send(call, batch)
+        upstream = await send_run(call, batch)
         content = await read(upstream)
     if upstream.ok and any(run.get("on_completion") == "keep" for run in batch):
         with logged("Listing a batch's threads"):
@@ -118,11 +118,11 @@ async def _start_on(
     admission = await Admission.open(call, thread_id, run, may_create=may_create)
     try:
         with never_resent():
-            async with await send(call, run, to=path) as upstream:
+            async with await send_run(call, run, to=path) as upstream:
                 run.clear()  # an upload need not stay in memory for as long as the stream lasts
                 if upstream.ok:
                     await admission.accept()
-                elif upstream.status < 500:
+                else:
                     await admission.reject()
                 ends_with_run = path.endswith(("/stream", "/wait"))
                 ended = partial(call.services.turns.ended, admission.turn)

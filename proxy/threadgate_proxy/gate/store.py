@@ -23,6 +23,12 @@ def namespace_of(template: str, user: str) -> list[str] | None:
     return [user if label == "{user}" else label for label in template.split("/")]
 
 
+def is_under(root: list[str], found: list[str]) -> bool:
+    """Some Runtimes answer with a scope of their own, `users` and an identity, in front."""
+    scoped = found[2:] if found[:1] == ["users"] else []
+    return root in (found[: len(root)], scoped[: len(root)])
+
+
 async def get(call: Call) -> web.StreamResponse:
     root, query = _root(call), call.request.query
     # Some SDKs join the labels with dots, others repeat the parameter.
@@ -45,7 +51,7 @@ async def search(call: Call) -> web.Response:
     prefix = _narrowed(root, body.get("namespace_prefix"))
     query = {**rewrite.only(body, SEARCH_KEYS), "namespace_prefix": prefix}
     found = await _ask(call, query)
-    found["items"] = [item for item in found["items"] if item["namespace"][: len(root)] == root]
+    found["items"] = [item for item in found["items"] if is_under(root, item["namespace"])]
     return call.json(found)
 
 
@@ -53,7 +59,8 @@ async def namespaces(call: Call) -> web.Response:
     root, body = _root(call), await call.object()
     query = {**rewrite.only(body, NAMESPACES_KEYS), "prefix": _narrowed(root, body.get("prefix"))}
     found = await _ask(call, query)
-    own = [labels for labels in found["namespaces"] if labels[: len(root)] == root[: len(labels)]]
+    # With `max_depth`, a namespace may be cut off above the user's own.
+    own = [ns for ns in found["namespaces"] if is_under(root, ns) or ns == root[: len(ns)]]
     return call.json({**found, "namespaces": own})
 
 

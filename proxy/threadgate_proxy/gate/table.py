@@ -45,6 +45,8 @@ UNLISTED = _closed(
 ROUTES = [
     Route("GET", "/healthz", PUBLIC, health.alive, "The process is up"),
     Route("GET", "/readyz", PUBLIC, health.ready, "The index answers, and no shutdown has begun"),
+    Route("HEAD", "/healthz", PUBLIC, health.alive),
+    Route("HEAD", "/readyz", PUBLIC, health.ready),
     Route("GET", "/openapi.json", PUBLIC, openapi.serve, "Describes the proxy's own routes"),
     Route("GET", "/previews", USER, previews.page, "The caller's list"),
     Route("GET", "/previews/changes", USER, previews.changes, "What changed since a revision"),

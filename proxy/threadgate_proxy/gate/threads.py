@@ -8,6 +8,7 @@ import msgspec
 from aiohttp import web
 
 from threadgate_contracts import keys
+from threadgate_contracts.precedence import Title, stored_title
 from threadgate_proxy import canonical
 from threadgate_proxy.background import logged
 from threadgate_proxy.canonical import Json
@@ -84,15 +85,26 @@ async def unclaim(call: Call, thread_id: str) -> None:
 
 
 async def read_titled(call: Call) -> web.StreamResponse:
-    """A thread or its state, with the title that state does not hold yet."""
-    title, values = title_for_state(call.row), call.row.values or {}
-    is_graphs_own = keys.TITLE in values and keys.TITLE_SOURCE not in values
-    if title is None or (
-        is_graphs_own and not await call.services.copier.has_title_channels(call.row)
-    ):
-        return await relay(call, await send(call))
+    """A thread or its state, with the title that state may not hold yet."""
+    title = await _title_to_lay_over(call)
+    upstream = await send(call)
+    if title is None or upstream.content_type != "application/json":
+        return await relay(call, upstream)
     members = {keys.TITLE: title.text, keys.TITLE_SOURCE: title.source}
-    return await relay(call, await send(call), through=partial(lay_over_values, members=members))
+    return await relay(call, upstream, through=partial(lay_over_values, members=members))
+
+
+async def _title_to_lay_over(call: Call) -> Title | None:
+    services, row, values = call.services, call.row, call.row.values or {}
+    # A run may have gone back to an older state, and with no `select` a row may have no state.
+    if row.status == "busy" or not services.search.features.select:
+        title = stored_title(row.metadata, values, services.settings.title_max_length)
+    else:
+        title = title_for_state(row)
+    may_be_graphs_own = keys.TITLE in values and keys.TITLE_SOURCE not in values
+    if title and may_be_graphs_own and not await services.copier.has_title_channels(row):
+        return None
+    return title
 
 
 async def patch(call: Call) -> web.StreamResponse:

@@ -14,6 +14,7 @@ from threadgate_proxy.gate.commands import (
     Command,
     check_command,
     error_reply,
+    note_run_end,
     owned_or_free,
     parse_reply,
 )
@@ -98,6 +99,7 @@ class _Bridge:
                 return
             if self._unanswered or not self._is_owned:
                 await self._note(frame.data)
+            await note_run_end(self._call, frame.data)
             await self._client.send_str(frame.data)
 
     async def _note(self, text: str) -> None:

@@ -17,15 +17,15 @@ from threadgate_proxy.index.sql import Record, Transaction
 
 Kind = Literal["renamed", "updated", "deleted"]
 
-_COLUMNS = (
+COLUMNS = (
     "owner, stamp, created_at, order_at, status, temporary, listed, pinned, archived, "
     "folded_title, facets, facts"
 )
 _SAVE_ROW = f"""
-    INSERT INTO threads (thread_id, {_COLUMNS})
+    INSERT INTO threads (thread_id, {COLUMNS})
     VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
     ON CONFLICT (thread_id) DO UPDATE
-    SET ({_COLUMNS}) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+    SET ({COLUMNS}) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 """
 _RAISE_REVISION = """
     INSERT INTO owners VALUES ($1, $2, $3, 0, 0)
@@ -77,7 +77,7 @@ class Edit:
         changed = [row for id_, row in self.rows.items() if row != self._before.get(id_)]
         if not changed:
             return []
-        await self.sql.many(_SAVE_ROW, [_columns(row) for row in changed])
+        await self.sql.many(_SAVE_ROW, [columns(row) for row in changed])
         changes: dict[str, list[tuple[str, Kind]]] = defaultdict(list)
         for row in changed:
             before = self._before.get(row.thread_id)
@@ -117,7 +117,7 @@ def _kind(before: Row | None, row: Row) -> Kind:
     return "updated" if is_same else "renamed"
 
 
-def _columns(row: Row) -> Record:
+def columns(row: Row) -> Record:
     visible = {k: v for k, v in row.metadata.items() if not k.startswith(keys.PREFIX)}
     return (
         row.thread_id,

@@ -62,26 +62,33 @@ async def open_index(settings: Settings, *, may_rebuild: bool = False) -> AsyncI
     database = await open_database(settings.database_url)
     try:
         await migrate(database)
-        await _check_shape(database, settings, may_rebuild)
+        await check_shape(database, settings, may_rebuild)
         yield Index(database, settings.title_max_length)
     finally:
         await database.close()
 
 
 async def open_database(url: str) -> Database:
-    if url.startswith(("postgresql://", "postgres://")):
-        if not find_spec("asyncpg"):
-            raise SetupError("PostgreSQL needs threadgate's `postgres` extra: install it.")
-        from threadgate_proxy.index.postgres import Postgres
+    if path := sqlite_path(url):
+        return Sqlite(path)
+    if not find_spec("asyncpg"):
+        raise SetupError("PostgreSQL needs threadgate's `postgres` extra: install it.")
+    from threadgate_proxy.index.postgres import Postgres
 
-        return await Postgres.open(url)
+    return await Postgres.open(url)
+
+
+def sqlite_path(url: str) -> Path | None:
+    """None for PostgreSQL."""
+    if url.startswith(("postgresql://", "postgres://")):
+        return None
     path = url.removeprefix("sqlite:///")
     if "://" in path or path in ("", ":memory:"):
         raise SetupError("THREADGATE_DATABASE_URL must be a file, sqlite:///FILE or postgresql://…")
-    return Sqlite(Path(path).expanduser().absolute())
+    return Path(path).expanduser().absolute()
 
 
-async def _check_shape(database: Database, settings: Settings, may_rebuild: bool) -> None:
+async def check_shape(database: Database, settings: Settings, may_rebuild: bool) -> None:
     """Rows read under other settings would show wrong fields, or to the wrong owner."""
     names = ("owner_key", "messages_key", "list_values", "title_max_length")
     shape = msgspec.json.encode({name: getattr(settings, name) for name in names}).decode()

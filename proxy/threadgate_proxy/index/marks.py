@@ -18,6 +18,7 @@ from threadgate_proxy.index.index import Index
 from threadgate_proxy.index.row import Row
 
 SETTLE_SECONDS = 2
+WATCHER_SECONDS = 0.5
 RETRY_SECONDS = 0.01
 LEASE_MARGIN_SECONDS = 2
 
@@ -54,13 +55,16 @@ async def remove(edit: Edit, mark: Mark) -> None:
 
 
 async def hold_lists(index: Index, thread_id: str, mark_id: str | None = None) -> None:
-    """Makes the owner's lists wait a moment for this mark, or all the thread's, to be removed."""
-    await index.write(
-        "UPDATE marks SET settle_by = $1 WHERE thread_id = $2 AND mark_id = COALESCE($3, mark_id)",
-        time.time() + SETTLE_SECONDS,
-        thread_id,
-        mark_id,
-    )
+    """Makes the owner's lists wait for this mark to be removed, as its run has ended.
+
+    With no mark, one of the thread's runs may have: they wait for its watcher to say so.
+    """
+    query = """
+        UPDATE marks SET settle_by = $1
+        WHERE thread_id = $2 AND mark_id = COALESCE($3, mark_id) AND settle_by < $1
+    """
+    seconds = SETTLE_SECONDS if mark_id else WATCHER_SECONDS
+    await index.write(query, time.time() + seconds, thread_id, mark_id)
 
 
 async def own_or_orphaned(index: Index, holder: str) -> list[tuple[Mark, str]]:

@@ -54,7 +54,7 @@ OPERATIONS = [
         "Ask for a new model title",
         shapes.Preview,
         status=202,
-        problems=(409, 501),
+        problems=(409,),
     ),
     Operation(
         "setFlags",
@@ -68,12 +68,11 @@ PROBLEMS = {
     400: "The request cannot be read.",
     401: "No valid token.",
     404: "No such thread of the caller's.",
-    409: "The title is manual, or the graph's own.",
+    409: "The title is manual or the graph's own, or the Runtime has no titler.",
     410: "The revision is too old: fetch the list again.",
     413: "The body is over a limit.",
     422: "A value is not valid.",
     429: "Over a rate limit.",
-    501: "The Runtime has no titler graph.",
     503: "The Runtime or the index is unavailable.",
 }
 HEADERS = {"listPreviews": "If-None-Match", "streamEvents": "Last-Event-ID"}

@@ -12,6 +12,7 @@ from threadgate_proxy import metrics
 from threadgate_proxy.background import wait_for_event
 from threadgate_proxy.index import revisions
 from threadgate_proxy.index.index import Index
+from threadgate_proxy.index.marks import SETTLE_SECONDS
 from threadgate_proxy.index.revisions import Standing
 from threadgate_proxy.settings import MEGABYTE, Settings
 from threadgate_proxy.sync.sweep import Sweeper
@@ -52,8 +53,8 @@ class Pages:
     async def standing(self, owner: str) -> Standing:
         """The owner's revision, once the index has all their threads and every finished turn."""
         standing = await self._complete_standing(owner)
-        deadline = standing.settle_by
-        while deadline and standing.settle_by and time.time() < min(deadline, standing.settle_by):
+        deadline = time.time() + SETTLE_SECONDS
+        while standing.settle_by and time.time() < min(deadline, standing.settle_by):
             with self._index.notices.of(owner) as changed:
                 await wait_for_event(changed, SETTLE_POLL_SECONDS)
             standing = await self._complete_standing(owner)

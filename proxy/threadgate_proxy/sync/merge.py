@@ -7,8 +7,9 @@ from threadgate_contracts.rules import clean_title
 from threadgate_proxy import canonical
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.index.row import Row
-from threadgate_proxy.runtime.reader import Snapshot
+from threadgate_proxy.runtime.reader import STATE_KEYS, Snapshot
 from threadgate_proxy.runtime.search import Thread
+from threadgate_proxy.settings import MAX_TITLE_INPUT, MAX_TITLE_LENGTH
 
 MAX_AGENT_LENGTH = 200
 
@@ -40,7 +41,7 @@ def merge(before: Row | None, snapshot: Snapshot, owner_key: str) -> Row:
         created_at=thread.created_at,
         runtime_status=thread.status or "idle",
         metadata=metadata,
-        values=snapshot.values,
+        values=snapshot.values and _bounded(snapshot.values),
         interrupts=thread.interrupts or {},
         answered=snapshot.answered,
         last_message_id=last_message_id,
@@ -53,6 +54,15 @@ def merge(before: Row | None, snapshot: Snapshot, owner_key: str) -> Row:
             else before.derived_title or snapshot.derived_title or ""
         ),
     )
+
+
+def _bounded(values: Json) -> Json:
+    """A client can put anything in state, and every list would have to read it."""
+    texts = {key: values[key] for key in STATE_KEYS if key in values}
+    return values | {
+        key: clean_title(text[:MAX_TITLE_INPUT], MAX_TITLE_LENGTH) if isinstance(text, str) else ""
+        for key, text in texts.items()
+    }
 
 
 def _order(before: Row, snapshot: Snapshot) -> tuple[str, str | None]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -165,10 +166,15 @@ class Mirror:
         ran = graph_id if isinstance(graph_id, str) else None
         if canonical.is_uuid(assistant_id):
             agent_id = agent_id or assistant_id
-            assistant = None if name else await self._assistants.get(assistant_id)
-            if assistant and (assistant.metadata or {}).get(self._owner_key) in (None, row.owner):
-                name = assistant.name
+            name = name or await self._assistant_name(assistant_id, row.owner)
         return replace(row, agent_id=agent_id or ran, agent_name=name or ran)
+
+    async def _assistant_name(self, assistant_id: str, owner: str) -> str | None:
+        with suppress(Refused):  # a list is worth more than a name in it
+            assistant = await self._assistants.get(assistant_id)
+            if assistant and (assistant.metadata or {}).get(self._owner_key) in (None, owner):
+                return assistant.name
+        return None
 
 
 def _needs_title(row: Row) -> bool:

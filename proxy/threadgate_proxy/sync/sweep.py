@@ -30,6 +30,7 @@ class Sweeper:
     settings: Settings
 
     def __post_init__(self) -> None:
+        self._started_at = time.time()
         self._owner_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def complete_owner(self, owner: str) -> None:
@@ -46,9 +47,10 @@ class Sweeper:
             await self.mirror.compare(page)
 
     async def sweep_if_due(self) -> None:
-        """Carries on where a restart or a failure stopped the last one."""
+        """Due after a start too, for what happened meanwhile. Carries on where it was stopped."""
         swept_at = await self.index.note(SWEPT_AT)
-        if swept_at and time.time() - float(swept_at) < self.settings.sweep_seconds:
+        due_before = max(self._started_at, time.time() - self.settings.sweep_seconds)
+        if swept_at and float(swept_at) > due_before:
             return
         progress = await self.index.note(PROGRESS)
         offset, after = msgspec.json.decode(progress) if progress else (0, "")

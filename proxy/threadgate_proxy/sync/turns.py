@@ -121,7 +121,9 @@ class Turns:
                 edit.change(thread_id, settled_at=max(row.settled_at, lifted_at))
                 row = edit.rows.get(thread_id, row)
         row = await self.mirror.store_facts(row)
-        wants_title = bool(lifted_at) and await self.generator.wants_first_title(row)
+        wants_title = False
+        with logged("Looking for the titler"):
+            wants_title = bool(lifted_at) and await self.generator.wants_first_title(row)
         async with self.index.editing(thread_id) as edit:
             await marks.remove(edit, turn.mark)
             if wants_title:

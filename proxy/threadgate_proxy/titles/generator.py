@@ -21,7 +21,8 @@ from threadgate_proxy.index.jobs import Job
 from threadgate_proxy.index.row import Row
 from threadgate_proxy.logs import log
 from threadgate_proxy.runtime.assistants import Assistants
-from threadgate_proxy.runtime.client import Runtime
+from threadgate_proxy.runtime.client import Refused, Runtime
+from threadgate_proxy.runtime.stateless import run_stateless
 from threadgate_proxy.settings import Settings
 from threadgate_proxy.sync.mirror import Mirror
 from threadgate_proxy.titles.record import Record
@@ -98,14 +99,14 @@ class Generator:
         """Returns the error's code, if there is one."""
         if not await self._row_to_title(job):
             return None
-        state = await self.runtime.find(f"/threads/{job.thread_id}/state", answer=dict) or {}
-        values = state.get("values")
-        messages = values.get(self.settings.messages_key) if isinstance(values, dict) else None
-        excerpt = current_excerpt(messages) if job.regenerates else first_excerpt(messages)
-        if excerpt is None:
-            return None
-        del state, values, messages  # a whole conversation need not wait for the model
-        title, record = await self._ask(excerpt)
+        try:
+            excerpt = await self._excerpt(job)
+        except Refused:
+            title, record = "", Record(error=titler.RUNTIME_ERROR)
+        else:
+            if excerpt is None:
+                return None
+            title, record = await self._ask(excerpt)
         row = await self._row_to_title(job)
         if row is None:
             return None
@@ -118,6 +119,12 @@ class Generator:
             log.warning("No model title for thread %s: %s", job.thread_id, record.error)
         return record.error
 
+    async def _excerpt(self, job: Job) -> Excerpt | None:
+        state = await self.runtime.find(f"/threads/{job.thread_id}/state", answer=dict) or {}
+        values = state.get("values")
+        messages = values.get(self.settings.messages_key) if isinstance(values, dict) else None
+        return current_excerpt(messages) if job.regenerates else first_excerpt(messages)
+
     async def _row_to_title(self, job: Job) -> Row | None:
         row = await self.index.row(job.thread_id)
         return row if row and takes_model_title(row) and await jobs.renew(self.index, job) else None
@@ -127,11 +134,9 @@ class Generator:
         question = titler.TitlerInput(
             question=excerpt.question, answer=excerpt.answer, max_length=max_length, timeout=seconds
         )
-        run = {"assistant_id": keys.TITLER_GRAPH, "input": question, "on_disconnect": "cancel"}
+        run = {"assistant_id": keys.TITLER_GRAPH, "input": question}
         try:
-            output = await self.runtime.call(
-                "POST", "/runs/wait", run, answer=dict, seconds=seconds + QUEUE_SECONDS
-            )
+            output = await run_stateless(self.runtime, run, seconds + QUEUE_SECONDS)
         except Refusal:
             output = {}
         text, error = output.get("title"), output.get("error")

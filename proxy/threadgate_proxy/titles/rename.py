@@ -7,11 +7,14 @@ from threadgate_proxy.errors import Invalid
 from threadgate_proxy.index import jobs
 from threadgate_proxy.index.row import Row
 from threadgate_proxy.services import Services
+from threadgate_proxy.settings import MAX_TITLE_INPUT
 from threadgate_proxy.titles.record import record_of
 
 
 async def rename(services: Services, row: Row, text: str) -> str:
     """Returns the title as it was saved."""
+    if len(text) > MAX_TITLE_INPUT:
+        raise Invalid(f"The title is over the limit of {MAX_TITLE_INPUT} characters.")
     title = clean_title(text, services.settings.title_max_length)
     if not title:
         raise Invalid("The title is empty once white space and reasoning tags are removed.")

@@ -22,7 +22,7 @@ async def regenerate(call: Call) -> web.Response:
         whose = "is manual" if call.row.title_source == "manual" else "is the graph's own"
         raise Refusal(409, f"The title {whose}, and only a rename replaces it.")
     if not await services.assistants.has_titler():
-        raise Refusal(501, "The Runtime has no `threadgate_titler` graph to make titles with.")
+        raise Refusal(409, "The Runtime has no `threadgate_titler` graph to make titles with.")
     services.quotas.regenerates.spend(call.user)
     async with services.index.editing(thread_id) as edit:
         if thread_id not in edit.rows or edit.rows[thread_id].owner != call.user:
