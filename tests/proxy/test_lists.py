@@ -9,7 +9,7 @@ from aiohttp import web
 
 from tests.support.fixtures import imported
 from tests.support.runtime import conversation, seed
-from tests.support.users import eventually, say
+from tests.support.users import eventually, say, sse_events
 from threadgate_contracts import keys
 
 
@@ -288,6 +288,25 @@ async def test_a_list_right_after_a_run_shows_the_turn_on_any_replica(spy, spied
     run = await here.sdk.runs.create(thread_id, "chat", command={"resume": "yes"})
     await there.sdk.runs.join(thread_id, run["run_id"])
     assert [p["status"] for p in await there.previews()] == ["idle"]
+
+
+async def test_a_list_right_after_the_last_event_of_a_run_shows_the_turn(spy, spied):
+    async def slow_watcher(request, seen):
+        if seen.path.endswith("/runs"):
+            await asyncio.sleep(0.03)
+
+    spy.intercept = slow_watcher
+    user = spied.user()
+    path = f"/threads/{await user.new_thread()}"
+    start = {"assistant_id": "chat", "input": say("Hello")}
+    await user.post(f"{path}/commands", {"id": 1, "method": "run.start", "params": start})
+    async with user.http.stream(
+        "POST", f"{path}/stream/events", json={"channels": ["lifecycle"]}
+    ) as stream:
+        async for _, _, event in sse_events(stream):
+            if event["params"]["data"]["event"] == "completed":
+                break
+        assert [p["status"] for p in await user.previews()] == ["idle"]
 
 
 async def test_a_run_that_outlives_its_client_is_recorded(spied, latch, direct):

@@ -52,6 +52,7 @@ async def test_a_bad_rename_names_its_cause_and_changes_nothing(alice):
     for content, status, cause in [
         ('{"title": " \\u200b "}', 422, "empty"),
         ('{"title": "<think>only this</think>"}', 422, "empty"),
+        ('{"title": "' + "x" * 200_001 + '"}', 422, "limit"),
         ('{"title": 7}', 422, "Expected `str`"),
         ('{"title": "New", "title_source": "auto"}', 422, "title_source"),
         ("{}", 422, "title"),
@@ -191,13 +192,17 @@ async def test_a_message_from_the_head_cached_before_a_rename_does_not_fork(
     assert len(history[0]["values"]["messages"]) == 4
 
 
-async def test_the_name_stays_through_an_edit_of_the_first_message(alice, direct):
+async def test_the_name_stays_through_an_edit_of_the_first_message(alice, direct, latch):
     thread_id = await alice.chat("Hello")
     await alice.rename(thread_id, "Mine")
     root = (await alice.sdk.threads.get_history(thread_id, limit=100))[-1]["checkpoint"]
 
-    await alice.chat("Edited", thread_id, checkpoint=root)
-    assert await alice.last_answer(thread_id) == "You said: Edited"
+    edit = asyncio.create_task(alice.chat(f"hold:{latch.name}", thread_id, checkpoint=root))
+    await eventually(latch.is_reached)
+    await assert_shown(alice, thread_id, "Mine")
+    latch.release()
+    await edit
+    assert await alice.last_answer(thread_id) == f"You said: hold:{latch.name}"
     assert await state_title(direct, thread_id) == ("Mine", "manual")
 
 

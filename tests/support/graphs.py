@@ -27,6 +27,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.runtime import get_runtime
 from langgraph.types import interrupt
 
 from threadgate_plugin import TitleState, title_graph, title_node
@@ -60,7 +61,8 @@ async def answer(state, config):
     if "approve" in text:
         reply = "The tool ran." if interrupt("May I?") == "yes" else "The tool did not run."
     if "whoami" in text:
-        reply = json.dumps({k: v for k, v in config["configurable"].items() if type(v) is str})
+        shown = {k: v for k, v in config["configurable"].items() if type(v) is str}
+        reply = json.dumps({**shown, "context_tone": getattr(get_runtime().context, "tone", None)})
     if size := argument("bytes", text):
         reply = "x" * int(size)
     return {"messages": [AIMessage(reply)]}
