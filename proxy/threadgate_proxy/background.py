@@ -67,7 +67,16 @@ class Background:
 
     def to_the_end(self, work: Coroutine[Any, Any, T]) -> asyncio.Future[T]:
         """Runs a write of several steps whether or not its caller stays to hear the result."""
-        return asyncio.shield(self._own(work, self._writes))
+
+        def report_unheard(task: asyncio.Task[T]) -> None:
+            if result.cancelled() and not task.cancelled():
+                with logged("A write that its caller left"):
+                    task.result()
+
+        task = self._own(work, self._writes)
+        task.add_done_callback(report_unheard)
+        result = asyncio.shield(task)
+        return result
 
     async def close(self, grace_seconds: float = 3) -> None:
         """Writes get the grace to finish, and cancelled tasks to hand back what they hold."""

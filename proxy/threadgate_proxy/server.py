@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -171,6 +172,7 @@ async def running(settings: Settings) -> AsyncIterator[Proxy]:
 
 
 async def serve(settings: Settings) -> None:
+    _raise_file_limit()
     async with running(settings) as proxy:
         for number in (signal.SIGTERM, signal.SIGINT):
             with suppress(NotImplementedError):  # on Windows
@@ -180,6 +182,16 @@ async def serve(settings: Settings) -> None:
             raise proxy.setup_error
         log.info("Draining.")
         await proxy.drain()
+
+
+def _raise_file_limit() -> None:
+    """A stream takes two descriptors, and the usual soft limit is 1,024."""
+    if sys.platform != "win32":
+        import resource
+
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):  # macOS refuses its own "unlimited"
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
 async def _listen(stack: AsyncExitStack, handler: Handler, host: str, port: int) -> web.TCPSite:

@@ -1,6 +1,7 @@
 import argparse
 import asyncio
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -20,9 +21,8 @@ def say(words):
 
 
 say(f"Logs are in {folder}, and stay if something is found.")
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the servers are stopped too
 report = asyncio.run(run(folder, say=say, **options))
-for kind, words in report.findings:
-    print(f"{kind}: {words}")
 say(f"{len(report.findings)} findings; {dict(sorted(report.counts.items()))}")
 if report.findings:
     sys.exit(1)

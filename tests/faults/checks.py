@@ -24,6 +24,8 @@ async def check_all(stack, session, users, report):
         await asyncio.gather(
             *(_check_runtime(stack, session, user, t, report) for t in user.threads.values())
         )
+        for thread in user.threads.values():
+            thread.has_indexed_turn = bool(thread.answered)
         for replica in stack.replicas:
             previews, _ = await _lists(user, replica)
             user.check_list(previews)

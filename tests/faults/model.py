@@ -43,10 +43,12 @@ class Thread:
         self.runs = {}
         # The messages whose answer the user saw to its end.
         self.answered = set()
+        # A turn that the database was down for shows a moment late; any other shows at once.
+        self.has_indexed_turn = False
 
     @property
     def must_be_listed(self):
-        has_title = self.answered or None not in self.title.allowed
+        has_title = self.has_indexed_turn or None not in self.title.allowed
         return has_title and self.exists.allowed == {True}
 
     def mismatch(self, found):

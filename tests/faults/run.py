@@ -21,8 +21,8 @@ def schedule(random, count):
     return faults[:count]
 
 
-async def run(folder, *, seed, operations, faults, users, say=lambda words: None):
-    random, report, everyone = Random(seed), Report(), []
+async def run(folder, *, seed, operations, faults, users, say=print):
+    random, report, everyone = Random(seed), Report(say), []
     # Each request has a connection of its own, so that a broken one means a fault.
     connector = aiohttp.TCPConnector(limit=0, force_close=True)
     async with aiohttp.ClientSession(connector=connector) as session, started(folder) as stack:
@@ -48,7 +48,7 @@ async def run(folder, *, seed, operations, faults, users, say=lambda words: None
                 before = random.randint(share // 2, share * 9 // 10)
                 seconds = random.uniform(0, LONGEST_FAULT_SECONDS)
                 await hand_out(before)
-                say(f"{number}/{faults} {fault.__name__}, findings so far: {len(report.findings)}")
+                say(f"{number}/{faults} {fault.__name__}")
                 await asyncio.gather(fault(stack, random, seconds), hand_out(share - before))
                 report.counts[fault.__name__] += 1
             await hand_out(operations - share * faults)

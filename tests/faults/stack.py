@@ -29,6 +29,8 @@ class Stack:
         self.replicas = []
         # Differs for each time that the Runtime is cut off; None while it can be reached.
         self.outage = None
+        # Differs for each time that PostgreSQL is up; None while it is down.
+        self.database_life = object()
 
     def proxy(self, database_url):
         return proxy_server(
@@ -48,9 +50,11 @@ class Stack:
         await asyncio.to_thread(replica.start)
 
     async def restart_postgres(self, random, seconds):
+        self.database_life = None
         await asyncio.to_thread(self.postgres.stop, random.choice(["fast", "immediate"]))
         await asyncio.sleep(seconds)
         await asyncio.to_thread(self.postgres.start)
+        self.database_life = object()
 
     async def stall_runtime(self, random, seconds):
         os.killpg(self.runtime.process.pid, signal.SIGSTOP)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from random import Random
 from uuid import UUID
@@ -14,7 +15,7 @@ from tests.support.users import say, token_for
 
 ANSWER_SECONDS = 120
 PAUSE_SECONDS = 1
-# As the JavaScript SDK does, a run that gets a 503 is sent again.
+# As the JavaScript SDK does, a run that gets a 5xx is sent again.
 RUN_TRIES = 3
 MOST_THREADS = 20
 WEIGHTS = {"begin": 2, "chat": 3, "rename": 4, "pin": 3, "delete": 1, "look": 5, "pry": 2}
@@ -22,12 +23,14 @@ WEIGHTS = {"begin": 2, "chat": 3, "rename": 4, "pin": 3, "delete": 1, "look": 5,
 
 @dataclass
 class Report:
+    say: Callable
     findings: list = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
 
     def find(self, kind, words):
         if (kind, words) not in self.findings:
             self.findings.append((kind, words))
+            self.say(f"FOUND {kind}: {words}")
 
 
 class User:
@@ -93,9 +96,10 @@ class User:
     async def _chat(self, thread):
         text = f"{self._words()} ticks:{self._random.choice([0, 0, 10])}"
         body = {"assistant_id": "chat", "input": say(text), "metadata": {"message": text}}
+        database_life = self._stack.database_life
         for _ in range(RUN_TRIES):
             status, stream = await self._send("POST", f"/threads/{thread.id}/runs/stream", body)
-            if status != 503:
+            if (status or 0) < 500:
                 break
             await asyncio.sleep(PAUSE_SECONDS)
         outcome = {200: Outcome.ACKNOWLEDGED, 503: Outcome.REFUSED}.get(status)
@@ -103,6 +107,8 @@ class User:
         thread.runs[text].write(1, outcome or Outcome.INDETERMINATE)
         if status == 200 and f"You said: {text}" in stream:
             thread.answered.add(text)
+            if database_life and database_life is self._stack.database_life:
+                thread.has_indexed_turn = True
         return outcome or Outcome.INDETERMINATE
 
     async def _rename(self, thread):

@@ -26,6 +26,7 @@ _OPTIONS: dict[str, Any] = {
     "server_settings": {"application_name": "threadgate"},
 }
 _ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+_POOLED = "is behind a pooler that shares sessions: use session pooling, or connect directly"
 # The server's own words may quote a row, so they are never passed on.
 _REMEDIES = {
     asyncpg.DiskFullError: "has a full disk: free some space",
@@ -36,6 +37,9 @@ _REMEDIES = {
     asyncpg.UndefinedTableError: "has lost its tables: restart threadgate to rebuild them",
     asyncpg.ReadOnlySQLTransactionError: "is read-only: DATABASE_URL must name the primary",
     asyncpg.TooManyConnectionsError: "has no connection to spare: raise its max_connections",
+    asyncpg.InvalidSQLStatementNameError: _POOLED,
+    asyncpg.DuplicatePreparedStatementError: _POOLED,
+    asyncpg.CannotConnectNowError: "is starting or stopping",
     TimeoutError: "did not answer in time",
     OSError: "cannot be reached",
 }

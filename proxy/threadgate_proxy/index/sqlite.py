@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
@@ -33,11 +33,26 @@ def _failure(error: sqlite3.Error) -> Unavailable:
     return Unavailable(_REMEDIES.get(_code(error), f"The index failed: {error}."))
 
 
+def _attempts(driver: sqlite3.Connection, statement: str) -> Iterator[float]:
+    """Runs the statement, yielding a pause to take each time that another process is in the way."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            driver.execute(statement)
+            return
+        except sqlite3.OperationalError as error:
+            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        yield 0.002
+
+
 class _Connection:
     def __init__(self, path: Path) -> None:
         try:
             self.driver = sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
-            self.driver.execute("PRAGMA journal_mode = WAL")
+            # SQLite does not wait by itself for another process that is making the same switch.
+            for pause in _attempts(self.driver, "PRAGMA journal_mode = WAL"):
+                time.sleep(pause)
             self.driver.execute("PRAGMA synchronous = NORMAL")
             self.driver.execute("PRAGMA secure_delete = FAST")
             self.driver.execute(f"PRAGMA wal_autocheckpoint = {CHECKPOINT_PAGES}")
@@ -73,7 +88,8 @@ class Sqlite(_Connection):
     async def transaction(self, locks: Iterable[str] = ()) -> AsyncIterator[Transaction]:
         async with self._turn:
             try:
-                await self._begin()
+                for pause in _attempts(self._writer.driver, "BEGIN IMMEDIATE"):
+                    await asyncio.sleep(pause)
                 with self._writer.driver:
                     yield self._writer
             except sqlite3.Error as error:
@@ -93,18 +109,6 @@ class Sqlite(_Connection):
     async def close(self) -> None:
         self._writer.driver.close()
         self.driver.close()
-
-    async def _begin(self) -> None:
-        """Waits for another process's write without holding up the loop."""
-        deadline = time.monotonic() + BUSY_SECONDS
-        while True:
-            try:
-                self._writer.driver.execute("BEGIN IMMEDIATE")
-                return
-            except sqlite3.OperationalError as error:
-                if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                    raise
-            await asyncio.sleep(0.002)
 
     def _checkpoint(self) -> None:
         try:

@@ -39,3 +39,14 @@ async def test_closing_lets_writes_finish_and_tasks_tidy_up_but_not_for_ever():
     await asyncio.sleep(0)
     await background.close(grace_seconds=0.5)
     assert done == {"write", "tidied in 0.05"}
+
+
+async def test_a_write_that_fails_after_its_caller_left_is_logged_plainly(caplog):
+    async def write():
+        await asyncio.sleep(0.01)
+        raise Unavailable("No index.")
+
+    background = Background()
+    background.to_the_end(write()).cancel()
+    await background.close()
+    assert caplog.messages == ["A write that its caller left failed: No index."]

@@ -1,7 +1,9 @@
 """Opening an index: new, shared, newer than this release, or not ours."""
 
+import sqlite3
 import subprocess
 import sys
+import threading
 
 import asyncpg
 import pytest
@@ -47,6 +49,13 @@ async def test_processes_that_start_together_migrate_once(database_url):
         process.communicate()
     assert [process.returncode for process in processes] == [0] * 3
     assert await formats(database_url) == list(range(1, len(migrations.MIGRATIONS) + 1))
+
+
+async def test_a_new_file_is_waited_for_while_another_process_writes_to_it(tmp_path):
+    other = sqlite3.connect(tmp_path / "index.db", check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    threading.Timer(0.3, other.close).start()
+    assert await formats(f"sqlite:///{tmp_path}/index.db")
 
 
 async def test_a_newer_release_upgrades_the_index_and_an_older_one_refuses_it(

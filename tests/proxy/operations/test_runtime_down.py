@@ -1,6 +1,7 @@
 """Without the Runtime, lists are served, and writes fail with 503 and leave no trace."""
 
 import pytest
+from aiohttp import web
 
 from tests.support.fixtures import imported
 from tests.support.runtime import seed
@@ -81,3 +82,19 @@ async def test_a_slow_answer_is_not_taken_for_a_stall(start_proxy, spy):
     user = (await start_proxy(runtime_url=spy.url, sync_seconds=600)).user()
     spy.intercept = answer_after_two_probes
     assert "version" in await user.get("/info")
+
+
+@pytest.mark.parametrize("status", [500, 502])
+async def test_a_run_that_may_have_been_taken_is_never_resent(status, spied, spy):
+    async def take_it_and_fail(request, seen):
+        if seen.method == "POST" and seen.path.endswith("/runs"):
+            async with spy.send_on(request, seen):
+                return web.Response(status=status)
+        return None
+
+    user = spied.user()
+    thread_id = await user.new_thread()
+    spy.intercept = take_it_and_fail
+    run = {"assistant_id": "chat", "input": say("Once")}
+    await user.post(f"/threads/{thread_id}/runs", run, status=409)  # SDKs resend after any 5xx
+    await user.sees(thread_id, title="Once", status="idle")
