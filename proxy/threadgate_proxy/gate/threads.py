@@ -96,8 +96,8 @@ async def read_titled(call: Call) -> web.StreamResponse:
 
 async def _title_to_lay_over(call: Call) -> Title | None:
     services, row, values = call.services, call.row, call.row.values or {}
-    # A run may have gone back to an older state, and with no `select` a row may have no state.
-    if row.status == "busy" or not services.search.features.select:
+    # A run may have gone back to an older state, and with no `extract` a row may have no state.
+    if row.status == "busy" or not services.search.features.extract:
         title = stored_title(row.metadata, values, services.settings.title_max_length)
     else:
         title = title_for_state(row)
