@@ -14,11 +14,6 @@ pytestmark = [pytest.mark.xdist_group("demo"), pytest.mark.asyncio(loop_scope="m
 OSLO = next(topic for topic in script.TOPICS if "Oslo" in topic.title)
 
 
-@pytest.fixture(autouse=True, scope="module")
-def _browser_before_demo(browser):
-    """With no Chromium, skip before paying for the demo's start."""
-
-
 def titles(page):
     return page.locator("#rows .title")
 
