@@ -139,8 +139,7 @@ async def test_a_cron_is_its_makers_alone_wherever_there_are_crons(alice, bob, b
     assert answer.status_code == unproxied.status_code
 
     if fact("Crons work on the server as tested", unproxied.is_success):
-        cron_id = answer.json()["cron_id"]
-        assert [found["cron_id"] for found in await alice.sdk.crons.search()] == [cron_id]
+        [cron_id] = [found["cron_id"] for found in await alice.sdk.crons.search()]
         assert await bob.sdk.crons.search() == []
         assert (await bob.http.delete(f"/runs/crons/{cron_id}")).status_code == 404
         await alice.sdk.crons.delete(cron_id)

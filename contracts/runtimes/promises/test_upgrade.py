@@ -11,6 +11,7 @@ from contracts.runtimes.steps import query_used, written_thread
 from tests.support.fixtures import imported
 from tests.support.runtime import conversation
 from tests.support.users import eventually
+from threadgate_proxy.runtime import search
 
 LIGHTEST_FIRST = ["`extract`", "`select`", "whole rows"]
 
@@ -62,3 +63,22 @@ async def test_it_moves_to_the_lightest_query_on_offer(
     spy.intercept = None
     assert await query_for_a_new_thread("Upgraded") == own
     assert await ann.titles() == ["Upgraded", "Downgraded", "Before"]
+
+
+async def test_a_replica_that_does_not_poll_notices_an_upgrade_too(spied, spy, monkeypatch):
+    ann = spied.user()
+    thread_id = await ann.new_thread()
+
+    async def query_for_a_rename():
+        await ann.rename(thread_id, "First")
+        spy.seen.clear()
+        await ann.rename(thread_id, "Second")
+        return query_used(spy.seen)
+
+    own = await query_for_a_rename()
+    spy.intercept = partial(as_older, spy, ["extract", "ids", "select"], False)
+    await spied.services.search.newest()
+    assert await query_for_a_rename() == "whole rows"
+    spy.intercept = None
+    monkeypatch.setattr(search, "PROBE_SECONDS", 0)
+    assert await query_for_a_rename() == own

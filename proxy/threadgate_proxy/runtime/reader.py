@@ -47,6 +47,7 @@ class Reader:
 
     async def read(self, thread_ids: Sequence[str]) -> dict[str, Snapshot | None]:
         """None stands for a thread that the Runtime, asked for it by id, says it does not have."""
+        await self._search.look_for_upgrade()
         found: dict[str, Snapshot | None] = {}
         if self._search.features.extract:
             found |= await self._by_extract(thread_ids)

@@ -4,6 +4,7 @@ Unknown search keys are silently ignored and version numbers overlap between Run
 answer shows what is supported. Sync's poll thus doubles as the probe, and notices an upgrade.
 """
 
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,7 @@ from threadgate_proxy.canonical import Json
 from threadgate_proxy.runtime.client import Headers, OddAnswer, Refused, Runtime
 
 SEARCH_SECONDS = 30
+PROBE_SECONDS = 60
 MAX_PAGE = 1000
 # For rows that carry whole conversations.
 HEAVY_PAGE = 20
@@ -61,6 +63,7 @@ class Search:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.features = Features()
+        self._probed_at = time.monotonic()
 
     @property
     def page_size(self) -> int:
@@ -95,8 +98,14 @@ class Search:
         """A refusal costs a request, so only now and then is `select` offered again."""
         self.features.refuses_select = False
 
+    async def look_for_upgrade(self) -> None:
+        """For a replica that does not poll, whose reads ask only for what it knows is there."""
+        if not self.features.extract and time.monotonic() - self._probed_at > PROBE_SECONDS:
+            await self.newest()
+
     async def newest(self) -> Thread | None:
         """One row, which also shows what the Runtime supports."""
+        self._probed_at = time.monotonic()
         probe = {"select": ["thread_id", "updated_at"], "extract": {"probe": "metadata.graph_id"}}
         threads = await self({**probe, "sort_by": "updated_at", "sort_order": "desc", "limit": 1})
         return threads[0] if threads else None

@@ -9,10 +9,9 @@ import msgspec
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.errors import Refusal
 from threadgate_proxy.runtime.client import NoAnswer, OddAnswer, Refused, Runtime, read
-from threadgate_proxy.runtime.runs import delete_thread
 
 CLEAN_UP_SECONDS = 5
-_THREAD_ID = re.compile(r"/threads/([0-9a-f-]{36})/")
+_THREAD = re.compile(r"/threads/[0-9a-f-]{36}")
 
 
 async def run_stateless(runtime: Runtime, run: Json, seconds: float) -> Json:
@@ -27,15 +26,16 @@ async def run_stateless(runtime: Runtime, run: Json, seconds: float) -> Json:
     try:
         async with asyncio.timeout(seconds):
             response = await runtime.send("POST", "/runs/wait", headers, body)
-            unfinished = _THREAD_ID.search(response.headers.get("Content-Location", ""))
+            unfinished = _THREAD.search(response.headers.get("Content-Location", ""))
             content = await read(response)
             unfinished = None
     except TimeoutError:
         raise NoAnswer from None
     finally:
         if unfinished:
-            with suppress(Refusal, TimeoutError):
-                await asyncio.wait_for(delete_thread(runtime, unfinished[1]), CLEAN_UP_SECONDS)
+            # In one request, which also stops the run: this task may well be cancelled again.
+            with suppress(Refusal):
+                await runtime.call("DELETE", unfinished[0], answer=None, seconds=CLEAN_UP_SECONDS)
     if response.status >= 300:
         raise Refused(response.status, None)
     try:
