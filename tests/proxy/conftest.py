@@ -1,12 +1,12 @@
 import pytest
 
 from tests.support.fixtures import *  # noqa: F403
-from tests.support.runtime import GRAPHS, GUARDED, TITLER, make_runtime
+from tests.support.runtime import GRAPHS, GUARDED, OPAQUE, TITLER, make_runtime
 
 
 @pytest.fixture(scope="session")
 def runtime(tmp_path_factory):
-    with make_runtime(tmp_path_factory.mktemp("runtime"), GRAPHS | GUARDED) as server:
+    with make_runtime(tmp_path_factory.mktemp("runtime"), GRAPHS | GUARDED | OPAQUE) as server:
         yield server
 
 

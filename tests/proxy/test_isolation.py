@@ -3,6 +3,7 @@
 import asyncio
 import json
 import uuid
+from contextlib import suppress
 
 import aiohttp
 import httpx
@@ -39,7 +40,6 @@ BODIES = {
 # What the Runtime or the proxy rightly says to the owner, where it is not a success.
 OWNER_STATUS = {
     ("GET", "/threads/{thread_id}/stream/events"): 400,  # not an upgrade
-    ("GET", "/threads/{thread_id}/storage"): 501,
     ("POST", "/threads/{thread_id}/title/regenerate"): 409,
     ("POST", "/threads/{thread_id}/runs/{run_id}/cancel"): 404,  # it has ended
     ("GET", "/previews/changes"): 422,
@@ -204,6 +204,62 @@ async def test_a_deleted_busy_thread_does_not_come_back(alice, bob, latch):
     assert (await alice.titles(), await bob.titles()) == ([], ["Fresh"])
 
 
+async def test_a_deleted_threads_events_are_not_replayed_to_the_next_owner_of_its_id(alice, bob):
+    thread_id = await alice.chat("A secret", stream_resumable=True)
+    await alice.sdk.threads.delete(thread_id)
+    await bob.chat("Fresh", await bob.new_thread(thread_id=thread_id), stream_resumable=True)
+
+    for since in ("-", "0-0", "10000000000000-0"):
+        heard, headers = "", {"Last-Event-ID": since}
+        async with bob.http.stream(
+            "GET", f"/threads/{thread_id}/stream", headers=headers
+        ) as stream:
+            chunks = stream.aiter_text()
+            while "You said: Fresh" not in heard:
+                heard += await anext(chunks)
+        assert "secret" not in heard
+
+
+async def test_a_socket_opened_before_another_users_thread_came_and_went_is_cut(proxy, alice, bob):
+    thread_id = str(uuid.uuid4())
+    path, headers = f"/threads/{thread_id}/stream/events", {"x-api-key": bob.token}
+    async with (
+        aiohttp.ClientSession(proxy.url) as session,
+        session.ws_connect(path, headers=headers) as lurker,
+    ):
+        await alice.post(f"/threads/{thread_id}/commands", START)
+        await alice.sees(thread_id, status="idle")
+        await alice.sdk.threads.delete(thread_id)
+        await bob.new_thread(thread_id=thread_id)
+        subscribe = {
+            "id": 1,
+            "method": "subscription.subscribe",
+            "params": {"channels": ["values"]},
+        }
+        with suppress(ConnectionError):
+            await lurker.send_json(subscribe)
+        async with asyncio.timeout(20):
+            assert "Hello" not in str([frame.data async for frame in lurker])
+
+
+async def test_a_delete_waits_for_a_run_that_is_on_its_way(spy, spied, direct):
+    user, is_on_its_way = spied.user(), asyncio.Event()
+    thread_id = await user.new_thread()
+
+    async def slow_upload(request, seen):
+        if request.method == "POST" and seen.path.endswith("/runs"):
+            is_on_its_way.set()
+            await asyncio.sleep(0.5)
+
+    spy.intercept = slow_upload
+    run = {**RUN, "if_not_exists": "create"}
+    sending = asyncio.create_task(user.post(f"/threads/{thread_id}/runs", run))
+    await is_on_its_way.wait()
+    await user.sdk.threads.delete(thread_id)
+    await sending
+    assert await direct.threads.search(ids=[thread_id]) == []
+
+
 async def test_prune_and_bulk_cancel_touch_only_the_callers_own(alice, bob, direct):
     hers, his = await alice.new_thread(), await bob.new_thread()
     runs = {
@@ -252,18 +308,28 @@ async def test_a_cron_and_the_threads_it_leaves_are_its_owners(alice, bob, direc
     [
         {},
         {"config": {"configurable": {"user_id": "root", "x-user-id": "root", "tone": "dry"}}},
-        {"config": {"configurable": {"langgraph_auth_user_id": "root"}}},
+        {"config": {"langgraph_auth_user_id": "root", "user_id": "root"}},
         {"context": {"user_id": "root", "tone": "dry"}},
         {"checkpoint": {"user_id": "root", "checkpoint_ns": ""}},
         {"headers": {"x-user-id": "root", "x-auth-scheme": "root"}},
     ],
 )
-async def test_the_graph_gets_the_verified_user(alice, forgery):
-    thread_id = await alice.chat("whoami", graph="contextual", **forgery)
+@pytest.mark.parametrize(
+    ("graph", "database_url"),
+    [("contextual", "sqlite"), ("opaque", "postgres")],
+    indirect=["database_url"],
+)
+async def test_the_graph_gets_the_verified_user(alice, graph, forgery):
+    thread_id = await alice.chat("whoami", graph=graph, **forgery)
     configurable = json.loads(await alice.last_answer(thread_id))
     assert configurable["user_id"] == alice.name
     assert "root" not in configurable.values()
     assert configurable["context_tone"] == ("dry" if "dry" in str(forgery) else "plain")
+
+
+async def test_a_thread_id_in_the_context_is_the_urls(alice):
+    thread_id = await alice.chat("whoami", graph="contextual", context={"thread_id": "another"})
+    assert json.loads(await alice.last_answer(thread_id))["context_thread_id"] == thread_id
 
 
 async def test_others_assistants_are_hidden_and_cannot_be_run(alice, bob, direct):

@@ -83,6 +83,16 @@ async def test_open_streams_are_limited_and_given_back(start_proxy):
     assert await eager.previews() == []
 
 
+async def test_runs_under_way_are_limited(alice, monkeypatch):
+    monkeypatch.setattr("threadgate_proxy.index.marks.MAX_OPEN_RUNS", 2)
+    thread_id, run = await alice.new_thread(), {"assistant_id": "chat", "after_seconds": 60}
+    for _ in range(2):
+        await alice.post(f"/threads/{thread_id}/runs", run)
+    assert "2 runs" in await refusal(alice, f"/threads/{thread_id}/runs", 429, json=run)
+    await alice.sdk.threads.delete(thread_id)
+    await alice.chat("There is room again")
+
+
 async def test_tokens_titles_and_messages_never_reach_the_logs(runtime, database_url, tmp_path):
     settings = {"runtime_url": runtime.url, "jwt_secret": SECRET, "database_url": database_url}
     with proxy_server(tmp_path, **settings) as server:

@@ -5,6 +5,7 @@ import logging
 import random
 
 import pytest
+from aiohttp import web
 
 from tests.support.fixtures import imported
 from tests.support.runtime import Latch, seed
@@ -156,6 +157,18 @@ async def test_retries_are_bounded_and_a_rename_clears_the_error(spy, start_prox
     await user.rename(thread_id, "Mine")
     detail = await user.preview(thread_id)
     assert (detail["title_generation_status"], detail["title_generation_error"]) == ("idle", None)
+
+
+async def test_a_title_that_cannot_be_saved_is_not_asked_for_without_end(spy, start_proxy):
+    async def refuse_the_title(request, seen):
+        return web.Response(status=500) if keys.MODEL_TITLE.encode() in seen.content else None
+
+    spy.intercept = refuse_the_title
+    user = (await start_proxy(runtime_url=spy.url, title_attempts=1)).user()
+    thread_id = await user.chat("Hello")
+    await eventually(lambda: titler_runs(spy))
+    await user.sees(thread_id, title="Hello", title_generation_status="idle")
+    assert len(titler_runs(spy)) == 1
 
 
 async def test_no_more_jobs_run_at_once_than_the_cap(alice, runtime):

@@ -128,7 +128,8 @@ FORGED = st.dictionaries(
     st.sampled_from([keys.OWNER, keys.MANUAL_TITLE, "user_id", "thread_id", "langgraph_auth_user"]),
     st.just("forged"),
 )
-WRITE = st.just({"title_source": "forged"}) | st.just([["title_source", "forged"]]) | JSON
+SOURCE = {"title_source": "forged"}
+WRITE = st.sampled_from([SOURCE, [["title_source", "forged"]], {"__start__": SOURCE}]) | JSON
 OURS = FORGED.map(lambda given: {k: v for k, v in given.items() if k.startswith(keys.PREFIX)})
 RUNS = st.fixed_dictionaries(
     {},
@@ -140,7 +141,9 @@ RUNS = st.fixed_dictionaries(
         "metadata": OURS | JSON,
         "context": FORGED | JSON,
         "checkpoint": FORGED | JSON,
-        "config": st.fixed_dictionaries({"configurable": FORGED | JSON, "metadata": OURS}) | JSON,
+        "config": st.fixed_dictionaries({"configurable": FORGED | JSON, "metadata": OURS})
+        | FORGED
+        | JSON,
         "thread_id": st.just("forged"),
     },
 )
@@ -154,9 +157,9 @@ def test_nothing_forged_survives_in_a_run(body, mirrors):
     except Refusal as refusal:
         assert refusal.status == 422
         return
-    rewrite.name_user(run, "ann", keys.OWNER, mirrors_context=mirrors and bool(run.get("context")))
+    rewrite.name_user(run, "ann", mirrors_context=mirrors and bool(run.get("context")))
     assert "forged" not in json.dumps(run)
-    assert run["metadata"][keys.OWNER] == run["config"]["configurable"]["user_id"] == "ann"
+    assert run["config"]["configurable"]["user_id"] == "ann"
 
 
 @pytest.mark.parametrize(

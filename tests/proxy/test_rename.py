@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from aiohttp import web
 
 from tests.support.runtime import seed
 from tests.support.users import eventually, say
@@ -168,6 +169,22 @@ async def test_a_graphs_own_title_is_listed_and_left_alone_in_state(alice):
     await alice.rename(thread_id, "Mine")
     assert await alice.titles() == ["Mine"]
     assert await state_title(alice.sdk, thread_id) == ("Named by the graph", None)
+    await alice.sdk.threads.update_state(thread_id, {"title": "By state"})
+    assert await alice.titles() == ["By state"]
+    assert await state_title(alice.sdk, thread_id) == ("By state", None)
+
+
+async def test_a_graph_that_cannot_be_described_can_be_renamed_and_opened(spy, spied):
+    async def undescribed(request, seen):
+        return web.Response(status=422) if seen.path.endswith(("/graph", "/schemas")) else None
+
+    spy.intercept = undescribed
+    user = spied.user()
+    titled, own = await user.chat("Hello"), await user.chat("Hello", graph="own_title")
+    for thread_id in (titled, own):
+        await user.rename(thread_id, "Mine")
+    await assert_shown(user, titled, "Mine")
+    assert await state_title(user.sdk, own) == ("Named by the graph", None)
 
 
 @pytest.mark.parametrize("way", ["checkpoint", "checkpoint_id"])

@@ -62,6 +62,7 @@ async def answer(state, config):
         reply = "The tool ran." if interrupt("May I?") == "yes" else "The tool did not run."
     if "whoami" in text:
         shown = {k: v for k, v in config["configurable"].items() if type(v) is str}
+        shown["context_thread_id"] = getattr(get_runtime().context, "thread_id", None)
         reply = json.dumps({**shown, "context_tone": getattr(get_runtime().context, "tone", None)})
     if size := argument("bytes", text):
         reply = "x" * int(size)
@@ -79,6 +80,18 @@ class OwnTitle(MessagesState):
 @dataclass
 class Context:
     tone: str = "plain"
+    thread_id: str | None = None
+
+
+class Connection:
+    pass
+
+
+@dataclass
+class OpaqueContext(Context):
+    """Has no JSON schema."""
+
+    connection: Connection | None = None
 
 
 def line(state, *nodes, **options):
@@ -119,6 +132,7 @@ class TitleModel(BaseChatModel):
 
 chat = line(Titled, ("write_title", title_node()))
 contextual = line(Titled, ("write_title", title_node()), context_schema=Context)
+opaque = line(MessagesState, context_schema=OpaqueContext)
 plain = line(MessagesState)
 own_title = line(OwnTitle, ("name_it", lambda state: {"title": "Named by the graph"}))
 routed = looping()

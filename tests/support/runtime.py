@@ -11,6 +11,7 @@ HERE = Path(__file__).parent
 GRAPHS = {
     name: f"./graphs.py:{name}" for name in ("chat", "contextual", "plain", "own_title", "routed")
 }
+OPAQUE = {"opaque": "./graphs.py:opaque"}
 GUARDED = {"guarded": "./guarded.py:guarded"}
 TITLER = {keys.TITLER_GRAPH: "./graphs.py:titler"}
 

@@ -1,7 +1,9 @@
 """One request, as a handler sees it: checked so far, and with the means to read and answer it."""
 
 import asyncio
+import time
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
 import msgspec
@@ -36,6 +38,7 @@ class Call:
         self.services = services
         self.trace = trace
         self.reply_headers = {"X-Request-Id": trace["x-request-id"]}
+        self.asked_at = time.time()
         self.held_bytes = 0
         self.started: web.StreamResponse | None = None
 
@@ -87,6 +90,10 @@ class Call:
         response.headers.update(self.reply_headers)
         await response.prepare(self.request)
         self.started = response
+
+    def streaming(self) -> AbstractContextManager[None]:
+        thread_id, user = self.params.get("thread_id", ""), getattr(self, "user", "")
+        return self.services.streams.track(thread_id, self.request.transport, user, self.asked_at)
 
     async def _next_chunk(self) -> bytes:
         content = self.request.content

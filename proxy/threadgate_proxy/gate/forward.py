@@ -75,8 +75,10 @@ def target(call: Call, path: str | None = None) -> str:
     return f"{path or call.path}?{urlencode(query, errors='replace')}"
 
 
-async def send(call: Call, body: Any = None, *, to: str | None = None) -> aiohttp.ClientResponse:
-    headers = caller_headers(call)
+async def send(
+    call: Call, body: Any = None, *, to: str | None = None, headers: dict[str, str] | None = None
+) -> aiohttp.ClientResponse:
+    headers = {**caller_headers(call), **(headers or {})}
     if body is not None:
         headers["Content-Type"] = "application/json"
         body = msgspec.json.encode(body)
@@ -106,10 +108,7 @@ async def relay(
         response.content_length = None if through else length
         await call.start(response)
         chunks = upstream.content.iter_any()
-        thread_id = call.params.get("thread_id", "")
-        with call.services.streams.track(
-            getattr(call, "user", ""), thread_id, call.request.transport
-        ):
+        with call.streaming():
             try:
                 async for chunk in through(chunks) if through else chunks:
                     await response.write(chunk)

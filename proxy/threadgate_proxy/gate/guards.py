@@ -77,6 +77,22 @@ async def checked_run(call: Call, body: Json, *, needs_assistant: bool = True) -
         run["webhook"] = check_webhook(run["webhook"], settings)
     await check_metadata(call, run["metadata"])
     await check_metadata(call, run["config"]["metadata"], run["metadata"])
-    mirrors = bool(run.get("context")) and await services.context_rule.refuses_both()
-    rewrite.name_user(run, call.user, settings.owner_key, mirrors_context=mirrors)
+    run["metadata"][settings.owner_key] = call.user  # for any thread that the run creates
+    if await _has_strict_context(call, run.get("assistant_id")):
+        # LangGraph moves this into `configurable` only after the context is made.
+        run["config"][rewrite.USER_ID] = call.user
+    else:
+        mirrors = bool(run.get("context")) and await services.context_rule.refuses_both()
+        rewrite.name_user(run, call.user, mirrors_context=mirrors)
     return run
+
+
+async def _has_strict_context(call: Call, name: str | None) -> bool:
+    """Whether `user_id` in `configurable` would reach a context class that does not take it."""
+    assistants = call.services.assistants
+    if name is None:
+        return False
+    assistant = await assistants.get(name) or await assistants.of_graph(name)
+    if assistant is None or await assistants.filters_context(assistant.graph_id):
+        return False
+    return await call.services.context_rule.refuses_both()

@@ -11,6 +11,8 @@ from threadgate_proxy.settings import PREFIX, Settings
 TRACKED_USERS = 100_000
 # How many bodies of the largest size one user may have in memory.
 BODIES_AT_ONCE = 3
+# Each may hold a whole frame in memory.
+MAX_WEBSOCKETS = 32
 
 
 class Rate:
@@ -62,6 +64,7 @@ class Quotas:
             f"Over the limit of {settings.max_open_streams} open streams and requests "
             f"({PREFIX}MAX_OPEN_STREAMS).",
         )
+        self.websockets = Holding(MAX_WEBSOCKETS, f"Over the limit of {MAX_WEBSOCKETS} WebSockets.")
         self.body_bytes = Holding(
             BODIES_AT_ONCE * settings.max_body_bytes,
             f"Uploads under way are over {BODIES_AT_ONCE} times {PREFIX}MAX_BODY_BYTES.",

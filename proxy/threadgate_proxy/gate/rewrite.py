@@ -48,12 +48,12 @@ def without_our_keys(value: object, name: str, owner_key: str) -> Json:
 def without_title_source(update: Any) -> Any:
     """A state update is an object, a list of them, or a list of pairs."""
     if isinstance(update, dict):
-        return {key: value for key, value in update.items() if key != keys.TITLE_SOURCE}
+        return {key: value for key, value in update.items() if not _may_set_source(key)}
     if isinstance(update, list):
         return [
             without_title_source(item) if isinstance(item, dict) else item
             for item in update
-            if not (isinstance(item, list) and item[:1] == [keys.TITLE_SOURCE])
+            if not (isinstance(item, list) and item and _may_set_source(item[0]))
         ]
     return update
 
@@ -74,33 +74,41 @@ def state_writes(holder: Json) -> Json:
 def checkpoint(value: object, thread_id: str | None) -> Json:
     """The Runtime merges this into `configurable`, and old versions honour its `thread_id`."""
     given = as_object(value, "checkpoint")
-    kept = only(given, CHECKPOINT_KEYS)
-    return {**kept, "thread_id": thread_id} if thread_id and "thread_id" in given else kept
+    return _with_own_thread(only(given, CHECKPOINT_KEYS), given, thread_id)
 
 
 def run(body: Json, owner_key: str, thread_id: str | None) -> Json:
     """A run with nothing left in it that is not the client's to set."""
     rebuilt = state_writes(only(body, RUN_KEYS))
-    config = without_our_keys(body.get("config"), "config", owner_key)
-    config = {key: value for key, value in config.items() if key not in _RESERVED}
-    config["configurable"] = _configurable(config.get("configurable"), "configurable", owner_key)
+
+    def settable(value: object, name: str) -> Json:
+        given = without_our_keys(value, name, owner_key)
+        kept = {
+            key: item
+            for key, item in given.items()
+            if key.lower() not in _RESERVED and not key.startswith(_RESERVED_PREFIXES)
+        }
+        return _with_own_thread(kept, given, thread_id)
+
+    # LangGraph lays the other keys of `config` over `configurable`.
+    config = settable(body.get("config"), "config")
+    config["configurable"] = settable(config.get("configurable"), "configurable")
     config["metadata"] = without_our_keys(config.get("metadata"), "config.metadata", owner_key)
     rebuilt["config"] = config
     rebuilt["metadata"] = without_our_keys(body.get("metadata"), "metadata", owner_key)
     if body.get("context") is not None:
-        rebuilt["context"] = _configurable(body["context"], "context", owner_key)
+        rebuilt["context"] = settable(body["context"], "context")
     if body.get("checkpoint") is not None:
         rebuilt["checkpoint"] = checkpoint(body["checkpoint"], thread_id)
     return rebuilt
 
 
-def name_user(run: Json, user: str, owner_key: str, *, mirrors_context: bool) -> None:
-    """Tells the graph who is asking, and stamps any thread that the run may create.
+def name_user(run: Json, user: str, *, mirrors_context: bool) -> None:
+    """Tells the graph who is asking.
 
     A Runtime that mirrors `context` and `configurable` takes only one of them, and from `context`
     it passes on no more than the graph's schema names. So there, all goes in `configurable`.
     """
-    run["metadata"][owner_key] = user
     if mirrors_context:
         run["config"]["configurable"] |= run["context"]
         run["context"] = {}
@@ -124,9 +132,11 @@ def continue_from_head(body: Json, row: Row) -> None:
             holder["checkpoint_id"] = head_for(row, named)
 
 
-def _configurable(value: object, name: str, owner_key: str) -> Json:
-    return {
-        key: item
-        for key, item in without_our_keys(value, name, owner_key).items()
-        if key.lower() not in _RESERVED and not key.startswith(_RESERVED_PREFIXES)
-    }
+def _may_set_source(channel: object) -> bool:
+    """LangGraph's own channels hold further updates."""
+    return channel == keys.TITLE_SOURCE or str(channel).startswith(("__start__", "__pregel"))
+
+
+def _with_own_thread(kept: Json, given: Json, thread_id: str | None) -> Json:
+    """Whichever thread the client named, it is the URL's that is meant."""
+    return {**kept, "thread_id": thread_id} if thread_id and "thread_id" in given else kept

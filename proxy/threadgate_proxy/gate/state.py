@@ -22,8 +22,13 @@ async def read_at_checkpoint(call: Call) -> web.StreamResponse:
 async def write(call: Call) -> web.StreamResponse:
     body = _pinned(call, rewrite.only(await call.object(), WRITE_KEYS))
     values = body.get("values")
-    if isinstance(values, dict) and await _is_rename(call, values):
-        return await _rename(call, values[keys.TITLE])
+    if isinstance(values, dict) and values.keys() - {keys.TITLE_SOURCE} == {keys.TITLE}:
+        has_graph = call.row.metadata.get("graph_id")
+        if not has_graph or await call.services.copier.has_title_channels(call.row):
+            return await _rename(call, values[keys.TITLE])
+        # The graph's own `title` is the client's to write, but an older manual one would hide it.
+        if call.row.title_source == "manual" and isinstance(values[keys.TITLE], str):
+            await rename(call.services, call.row, values[keys.TITLE])
     turns = call.services.turns
     has_message = isinstance(values, dict) and call.services.settings.messages_key in values
     turn, row = await turns.admit(call.row.thread_id, call.user, lift=has_message)
@@ -47,13 +52,6 @@ def _pinned(call: Call, body: Json) -> Json:
     elif isinstance(before, dict):
         body["before"] = rewrite.checkpoint(before, thread_id)
     return body
-
-
-async def _is_rename(call: Call, values: Json) -> bool:
-    if values.keys() - {keys.TITLE_SOURCE} != {keys.TITLE}:
-        return False
-    has_graph = call.row.metadata.get("graph_id")
-    return not has_graph or await call.services.copier.has_title_channels(call.row)
 
 
 async def _rename(call: Call, title: object) -> web.Response:

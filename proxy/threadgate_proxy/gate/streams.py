@@ -1,8 +1,9 @@
-"""Open streams on threads. One whose user no longer owns the thread is cut."""
+"""Open streams on threads. All are cut when their thread is deleted or changes owner."""
 
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 
 from threadgate_proxy import canonical, metrics
 from threadgate_proxy.index import revisions
@@ -16,30 +17,36 @@ OVERLAP_SECONDS = 2
 class OpenStreams:
     def __init__(self, index: Index) -> None:
         self._index = index
-        self._open: dict[tuple[str, str], set[asyncio.Transport]] = {}
+        self._open: dict[str, dict[asyncio.Transport | None, tuple[str, float]]] = {}
         self._checked_at = canonical.now()
 
     @contextmanager
     def track(
-        self, user: str, thread_id: str, transport: asyncio.Transport | None
+        self, thread_id: str, transport: asyncio.Transport | None, user: str, asked_at: float
     ) -> Iterator[None]:
-        transports = self._open.setdefault((user, thread_id), set())
-        if transport:
-            transports.add(transport)
+        self._open.setdefault(thread_id, {})[transport] = user, asked_at
         metrics.OPEN_STREAMS.inc()
         try:
             yield
         finally:
             metrics.OPEN_STREAMS.dec()
-            transports -= {transport}
-            if not self._open.get((user, thread_id)):
-                self._open.pop((user, thread_id), None)
+            self._open.get(thread_id, {}).pop(transport, None)
+            if not self._open.get(thread_id):
+                self._open.pop(thread_id, None)
 
     async def cut_disowned(self) -> None:
         now = canonical.now()
         if self._open:
             since = canonical.earlier(self._checked_at, OVERLAP_SECONDS)
-            for lost in await revisions.lost_since(self._index.database, since):
-                for transport in list(self._open.get(lost, ())):
-                    transport.abort()
+            for thread_id, moment in await revisions.losses_since(self._index.database, since):
+                if thread_id in self._open:
+                    await self._cut(thread_id, datetime.fromisoformat(moment).timestamp())
         self._checked_at = now
+
+    async def _cut(self, thread_id: str, lost_at: float) -> None:
+        """Spares only those that the id's present owner has asked for since."""
+        streams = list(self._open[thread_id].items())
+        row = await self._index.row(thread_id)
+        for transport, (user, asked_at) in streams:
+            if transport and (asked_at < lost_at or not row or row.owner != user):
+                transport.abort()

@@ -71,7 +71,7 @@ ROUTES = [
     Route("POST", THREAD + "/state/checkpoint", OWNER, state.read_at_checkpoint),
     Route("GET", THREAD + "/history", OWNER, forward),
     Route("POST", THREAD + "/history", OWNER, state.read_at_checkpoint),
-    Route("GET", THREAD + "/stream", OWNER, forward),
+    Route("GET", THREAD + "/stream", OWNER, threads.stream),
     Route("POST", THREAD + "/stream/events", CLAIM, commands.events),
     Route("GET", THREAD + "/stream/events", CLAIM, websocket.bridge, "WebSocket"),
     Route("POST", THREAD + "/commands", CLAIM, commands.command, "`run.start` takes a free id"),

@@ -1,5 +1,7 @@
 """Creating, reading, changing, copying and deleting threads."""
 
+import re
+from datetime import datetime
 from functools import partial
 from uuid import uuid4
 
@@ -23,6 +25,8 @@ from threadgate_proxy.runtime.client import Refused, read
 from threadgate_proxy.runtime.search import MAX_PAGE, Thread
 from threadgate_proxy.sync.merge import unstored_facts
 from threadgate_proxy.titles.state import title_for_state
+
+_EVENT_ID = re.compile(r"([0-9]{13})(-[0-9]+)?")  # milliseconds, and a count
 
 
 class Prune(msgspec.Struct):
@@ -105,6 +109,17 @@ async def _title_to_lay_over(call: Call) -> Title | None:
     if title and may_be_graphs_own and not await services.copier.has_title_channels(row):
         return None
     return title
+
+
+async def stream(call: Call) -> web.StreamResponse:
+    """The Runtime keeps a deleted thread's events, so a replay starts at this one's birth."""
+    given = call.request.headers.get("Last-Event-ID")
+    if not given:
+        return await relay(call, await send(call))
+    born_ms = int(datetime.fromisoformat(call.row.created_at).timestamp() * 1000)
+    event_id = _EVENT_ID.fullmatch(given)
+    since = given if event_id and int(event_id[1]) >= born_ms else f"{born_ms}-0"
+    return await relay(call, await send(call, headers={"Last-Event-ID": since}))
 
 
 async def patch(call: Call) -> web.StreamResponse:

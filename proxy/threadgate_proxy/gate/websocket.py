@@ -23,18 +23,25 @@ from threadgate_proxy.gate.json_limits import JsonMeter
 from threadgate_proxy.identity.tokens import Unauthorized
 from threadgate_proxy.settings import MEGABYTE
 
+# The Runtime's own server takes no larger frame.
+MAX_FRAME_BYTES = 16 * MEGABYTE
+
 
 async def bridge(call: Call) -> web.StreamResponse:
     services = call.services
-    max_bytes = services.settings.max_body_bytes
+    max_bytes = min(services.settings.max_body_bytes, MAX_FRAME_BYTES)
     client = web.WebSocketResponse(max_msg_size=max_bytes, compress=False)
     is_owned = await owned_or_free(call)
     if not client.can_prepare(call.request):
         raise Refusal(400, "GET on this route must be a WebSocket upgrade.")
-    async with await services.runtime.connect(call.path, caller_headers(call), 0) as upstream:
-        await call.start(client)
-        with services.streams.track(call.user, call.params["thread_id"], call.request.transport):
-            await _Bridge(call, client, upstream, is_owned).run()
+    services.quotas.websockets.take(call.user, 1)
+    try:
+        async with await services.runtime.connect(call.path, caller_headers(call)) as upstream:
+            await call.start(client)
+            with call.streaming():
+                await _Bridge(call, client, upstream, is_owned).run()
+    finally:
+        services.quotas.websockets.give_back(call.user, 1)
     return client
 
 
@@ -106,6 +113,8 @@ class _Bridge:
         reply = parse_reply(text)
         if reply.id is None and not self._is_owned:
             await self._call.services.mirror.owned(self._call.params["thread_id"], self._call.user)
+            # If the id was someone else's meanwhile, this may be a replay of their events.
+            await self._call.services.streams.cut_disowned()
             self._is_owned = True
         if reply.id is not None and (admission := self._unanswered.get(reply.id)):
             await (admission.accept() if reply.type == "success" else admission.reject())

@@ -11,12 +11,13 @@ from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from threadgate_proxy.background import logged
-from threadgate_proxy.errors import NotFound
+from threadgate_proxy.errors import NotFound, Refusal
 from threadgate_proxy.index import leases
 from threadgate_proxy.index.edit import Edit
 from threadgate_proxy.index.index import Index
 from threadgate_proxy.index.row import Row
 
+MAX_OPEN_RUNS = 500
 SETTLE_SECONDS = 2
 WATCHER_SECONDS = 0.5
 RETRY_SECONDS = 0.01
@@ -38,6 +39,8 @@ async def place(index: Index, mark: Mark, owner: str, holder: str) -> Row:
             if row is None or row.owner != owner:
                 raise NotFound
             if not await leases.is_held(edit.sql, mark.thread_id):
+                if mark.lifted_at:
+                    await _check_room(edit, owner)
                 query = "INSERT INTO marks VALUES ($1, $2, $3, $4, $5, 0)"
                 await edit.sql.fetch(
                     query, mark.mark_id, row.thread_id, owner, holder, mark.lifted_at
@@ -45,6 +48,13 @@ async def place(index: Index, mark: Mark, owner: str, holder: str) -> Row:
                 edit.change(mark.thread_id, lifted_at=max(row.lifted_at, mark.lifted_at))
                 return row
         await asyncio.sleep(RETRY_SECONDS)
+
+
+async def _check_room(edit: Edit, owner: str) -> None:
+    """Each run under way holds a connection to the Runtime."""
+    [(count,)] = await edit.sql.fetch("SELECT COUNT(*) FROM marks WHERE owner = $1", owner)
+    if count >= MAX_OPEN_RUNS:
+        raise Refusal(429, f"Over the limit of {MAX_OPEN_RUNS} runs that are queued or running.")
 
 
 async def remove(edit: Edit, mark: Mark) -> None:

@@ -5,6 +5,7 @@ rebuilt or erased index never passes for a present one.
 """
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from threadgate_proxy import canonical
@@ -12,7 +13,7 @@ from threadgate_proxy.errors import Invalid, Refusal
 from threadgate_proxy.index.edit import Kind, new_epoch
 from threadgate_proxy.index.index import Index
 from threadgate_proxy.index.row import Row, decode_row
-from threadgate_proxy.index.sql import Sql
+from threadgate_proxy.index.sql import Record, Sql
 
 DELETIONS_KEPT_SECONDS = 30 * 24 * 3600
 
@@ -77,13 +78,10 @@ async def changes(sql: Sql, owner: str, after: int, up_to: int, limit: int) -> l
     ]
 
 
-async def lost_since(sql: Sql, moment: str) -> list[tuple[str, str]]:
-    """The (owner, thread id) pairs that stopped holding since then."""
-    query = """
-        SELECT owner, thread_id FROM changes c WHERE kind = 'deleted' AND changed_at > $1
-        AND NOT EXISTS (SELECT 1 FROM threads WHERE thread_id = c.thread_id AND owner = c.owner)
-    """
-    return [(owner, thread_id) for owner, thread_id in await sql.fetch(query, moment)]
+async def losses_since(sql: Sql, moment: str) -> Sequence[Record]:
+    """The id and time of each thread that was deleted or changed owner since then."""
+    query = "SELECT thread_id, changed_at FROM changes WHERE kind = 'deleted' AND changed_at > $1"
+    return await sql.fetch(query, moment)
 
 
 async def forget_old_deletions(index: Index) -> None:

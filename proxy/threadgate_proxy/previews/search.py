@@ -23,7 +23,7 @@ from threadgate_proxy.previews.routes import takes_gzip
 from threadgate_proxy.runtime.client import Refused
 from threadgate_proxy.runtime.search import MAX_PAGE, STAMP_FIELDS
 
-SELECTABLE = {*thread_object(Row(""), stand_in=False), "config", "context"}
+SELECTABLE = {*thread_object(Row(""), stand_in=False), "config"}
 MAX_FILTER_VALUES = 100
 
 

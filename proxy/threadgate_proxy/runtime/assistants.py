@@ -1,7 +1,8 @@
 """What the proxy needs to know of assistants and their graphs, remembered for a short while."""
 
 from collections import defaultdict
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -10,6 +11,8 @@ from cachetools import TTLCache
 from threadgate_contracts import keys
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.runtime.client import Refused, Runtime
+
+T = TypeVar("T")
 
 REMEMBER_SECONDS = 30
 END = "__end__"
@@ -44,6 +47,7 @@ class Assistants:
         self._by_id: TTLCache[str, Assistant | None] = TTLCache(10_000, REMEMBER_SECONDS)
         self._by_graph: TTLCache[str, Assistant | None] = TTLCache(1000, REMEMBER_SECONDS)
         self._graphs: TTLCache[str, Graph] = TTLCache(1000, REMEMBER_SECONDS)
+        self._filters_context: TTLCache[str, bool] = TTLCache(1000, 10 * REMEMBER_SECONDS)
         self._unsafe_nodes: set[tuple[str, str | None]] = set()
 
     async def get(self, assistant_id: str) -> Assistant | None:
@@ -89,15 +93,28 @@ class Assistants:
         """A router with no declared targets is drawn as a plain edge to the end."""
         self._unsafe_nodes.add((graph_id, node))
 
+    async def filters_context(self, graph_id: str) -> bool:
+        """False for a context with no JSON schema: the Runtime then hands it every key it gets."""
+        is_filtered = self._filters_context.get(graph_id)
+        if is_filtered is None:
+            schemas = await self._describe(graph_id, "schemas", dict) or {}
+            is_filtered = self._filters_context[graph_id] = schemas.get("config_schema") is not None
+        return is_filtered
+
     async def _inspect(self, graph_id: str) -> Graph:
-        assistant = await self.of_graph(graph_id)
-        if assistant is None:
-            return Graph(False, None)
-        path = f"/assistants/{quote(assistant.assistant_id, safe='')}"
-        schemas = await self._runtime.call("GET", f"{path}/schemas", answer=dict)
+        schemas = await self._describe(graph_id, "schemas", dict) or {}
         channels = (schemas.get("state_schema") or {}).get("properties") or {}
-        drawing = await self._runtime.call("GET", f"{path}/graph", answer=_Drawing)
+        drawing = await self._describe(graph_id, "graph", _Drawing) or _Drawing()
         return Graph({keys.TITLE, keys.TITLE_SOURCE} <= set(channels), _last_node(drawing))
+
+    async def _describe(self, graph_id: str, aspect: str, answer: type[T]) -> T | None:
+        """None for a graph that is gone, or that the Runtime cannot describe."""
+        with suppress(Refused):
+            if assistant := await self.of_graph(graph_id):
+                target = f"/assistants/{quote(assistant.assistant_id, safe='')}/{aspect}"
+                described: T = await self._runtime.call("GET", target, answer=answer)
+                return described
+        return None
 
 
 def _last_node(drawing: _Drawing) -> str | None:

@@ -149,15 +149,13 @@ class Runtime:
                 return None
             raise
 
-    async def connect(
-        self, target: str, headers: Headers, max_bytes: int
-    ) -> aiohttp.ClientWebSocketResponse:
+    async def connect(self, target: str, headers: Headers) -> aiohttp.ClientWebSocketResponse:
         if self.pulse.is_stalled:
             raise NotSent
         try:
             url = URL(self._base + target, encoded=True)
             async with self.pulse.waiting():
-                return await self._session.ws_connect(url, headers=headers, max_msg_size=max_bytes)
+                return await self._session.ws_connect(url, headers=headers, max_msg_size=0)
         except aiohttp.WSServerHandshakeError as error:
             status = error.status if error.status >= 400 else 502
             raise Refused(status, "The Runtime refused the WebSocket.") from None

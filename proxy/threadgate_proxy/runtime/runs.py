@@ -65,12 +65,16 @@ async def cancel(runtime: Runtime, thread_id: str, run_id: str, query: str = "wa
             raise
 
 
-async def delete_thread(runtime: Runtime, thread_id: str, caller: Headers | None = None) -> None:
-    """Stops its runs first: a run that outlives its thread writes the messages back."""
+async def stop_runs(runtime: Runtime, thread_id: str) -> None:
     while runs := await active_runs(runtime, thread_id):
         for run in runs:
             await cancel(runtime, thread_id, run.run_id)
         await asyncio.sleep(PAUSE_SECONDS)
+
+
+async def delete_thread(runtime: Runtime, thread_id: str, caller: Headers | None = None) -> None:
+    """Stops its runs first: a run that outlives its thread writes the messages back."""
+    await stop_runs(runtime, thread_id)
     try:
         await runtime.call("DELETE", f"/threads/{thread_id}", answer=None, caller=caller)
     except Refused as refusal:

@@ -1,6 +1,7 @@
 """The one way in which threads get from the Runtime into the index, and our metadata gets out."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -25,6 +26,7 @@ from threadgate_proxy.runtime.search import Thread
 from threadgate_proxy.sync.merge import gone, merge, named_agent, owner_of, unstored_facts
 
 DELETE_SECONDS = 25
+ARRIVAL_SECONDS = 5
 
 
 class Refreshed(NamedTuple):
@@ -120,10 +122,20 @@ class Mirror:
     async def delete(self, thread_id: str, caller: Headers | None = None) -> None:
         try:
             async with marks.leased(self._index, thread_id, DELETE_SECONDS):
+                await self._stop_admitted_runs(thread_id)
                 await runs.delete_thread(self._runtime, thread_id, caller)
                 await self.refresh(thread_id)
         except TimeoutError:
             raise NoAnswer from None
+
+    async def _stop_admitted_runs(self, thread_id: str) -> None:
+        """One may still be on its way to the Runtime."""
+        deadline = time.monotonic() + ARRIVAL_SECONDS
+        while (row := await self._index.row(thread_id)) and row.lifted_at:
+            if time.monotonic() > deadline:
+                return
+            await runs.stop_runs(self._runtime, thread_id)
+            await asyncio.sleep(runs.PAUSE_SECONDS)
 
     async def _save(
         self, snapshots: dict[str, Snapshot | None], known: dict[str, Row], done: list[Refreshed]

@@ -1,6 +1,7 @@
 """Model titles, made in the background by the Runtime's titler graph."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -78,14 +79,14 @@ class Generator:
                 self._running[job].cancel()
 
     async def _run(self, job: Job) -> None:
-        """If this fails, the job's lease runs out and it is taken again."""
+        """If even the index fails, the job's lease runs out and it is taken again."""
         try:
-            error = await self._generate(job)
+            error: str | None = titler.RUNTIME_ERROR
+            with logged("A title job"), suppress(NotFound):
+                error = await self._generate(job)
             tries_again = error and job.failures + 1 < self.settings.title_attempts
             wait = self.settings.title_retry_seconds * BACKOFF_FACTOR**job.failures
             await jobs.finish(self.index, job, retry_in=wait if tries_again else None)
-        except NotFound:
-            pass  # deleted meanwhile, and its job with it
         except asyncio.CancelledError:
             with logged("Handing back a title job"):
                 await jobs.release(self.index, job)
