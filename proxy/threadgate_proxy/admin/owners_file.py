@@ -30,6 +30,7 @@ _SPOILT = {
         """,
         re.VERBOSE,
     ),
+    "a number typed in full-width digits": re.compile(r"[0-9]*[\uff10-\uff19]\d*"),
     "a date that a spreadsheet has made of an id": re.compile(
         r"\d\d?[/.]\d\d?[/.]\d{4}|\d\d?-(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(-\d+)?"
     ),

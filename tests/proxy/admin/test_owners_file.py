@@ -52,6 +52,7 @@ def test_a_doubtful_id_can_be_insisted_on(tmp_path):
         (f"{B},108234567890123000000", "rounded"),
         (f"{B},42.0", "reformatted"),
         (f'{B},"1,234"', "reformatted"),
+        (f"{B},４２", "full-width"),
         (f"{B},2-Mar", "date"),
         (f"{B},#N/A", "error"),
         (f"{B},", "names no user"),
