@@ -128,6 +128,7 @@ class Proxy:
         services = self.services
         try:
             await check_access(services.runtime, services.settings)
+            await services.search.newest()  # shows what this Runtime supports
         except SetupError as error:
             self.setup_error = error
             self.stop.set()
