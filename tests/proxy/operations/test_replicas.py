@@ -77,6 +77,7 @@ async def test_sync_runs_on_one_replica_and_fails_over(start_proxy, database_lin
     await start_proxy(**options, runtime_api_key="first", database_url=database_link.database_url)
     second = await start_proxy(**options, runtime_api_key="second")
     await imported(second)
+    spy.seen.clear()  # each replica asks once as it starts
     await eventually(lambda: len(pollers()) > 8)
     assert set(pollers()) == {"first"}
 
