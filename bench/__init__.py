@@ -1,0 +1,1 @@
+"""Benchmarks: `make bench`. Each compares things side by side in one run."""
