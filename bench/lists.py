@@ -68,7 +68,10 @@ async def _rates(stage, runtime):
     databases = [stage.sqlite(), stage.enter_context(Postgres()).new_database()]
     for database_url in databases:
         await data.fill_index(database_url, dict.fromkeys(CROWD, 20))
-    sqlite, postgres = (stage.proxy(runtime, database_url) for database_url in databases)
+    # Misses get proxies of their own, or they would push the cached pages out.
+    sqlite, postgres, cold_sqlite, cold_postgres = (
+        stage.proxy(runtime, url) for url in databases * 2
+    )
     contenders = {
         "runtime": (runtime.url, [request(o, "/threads/search", best_search(o)) for o in OWNERS])
     }
@@ -85,9 +88,9 @@ async def _rates(stage, runtime):
         answer = await (http.post(route, json=PAGE) if same[1:] else http.get(route))
         contenders |= {
             (route, "bare"): (stage.stand_in("fixed", len(answer.content)).url, hits),
-            (route, "every page a cache miss"): (sqlite.url, misses),
+            (route, "every page a cache miss"): (cold_sqlite.url, misses),
             (route, "cached"): (sqlite.url, hits),
-            (route, "cache misses, PostgreSQL"): (postgres.url, misses),
+            (route, "cache misses, PostgreSQL"): (cold_postgres.url, misses),
             (route, "cached, PostgreSQL"): (postgres.url, hits),
         }
     rates = {name: load.rate for name, load in (await side_by_side(contenders)).items()}

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from tests.support.users import token_for
 
-SECONDS = 2
-ROUNDS = 3
+SECONDS = 1
+ROUNDS = 7
 _counter_starts = itertools.count(0, 500_000)
 
 

@@ -1,8 +1,9 @@
 """The life of a serving process: start, keep house, drain."""
 
 import asyncio
+import gc
+import resource
 import signal
-import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -32,6 +33,7 @@ FIRST_CONTACT_SECONDS = 5
 RETRY_SECONDS = 1
 # Longer than load balancers keep a connection idle, so that they are the ones to close it.
 KEEP_ALIVE_SECONDS = 650
+GC_ALLOCATIONS = 10_000
 BACKLOG = 4096
 DRAIN_STEP_SECONDS = 0.05
 # For answers that are complete, but not yet taken by their clients.
@@ -173,11 +175,10 @@ async def running(settings: Settings) -> AsyncIterator[Proxy]:
 
 
 async def serve(settings: Settings) -> None:
-    _raise_file_limit()
+    _tune_process()
     async with running(settings) as proxy:
         for number in (signal.SIGTERM, signal.SIGINT):
-            with suppress(NotImplementedError):  # on Windows
-                asyncio.get_running_loop().add_signal_handler(number, proxy.stop.set)
+            asyncio.get_running_loop().add_signal_handler(number, proxy.stop.set)
         await proxy.stop.wait()
         if proxy.setup_error:
             raise proxy.setup_error
@@ -185,14 +186,14 @@ async def serve(settings: Settings) -> None:
         await proxy.drain()
 
 
-def _raise_file_limit() -> None:
-    """A stream takes two descriptors, and the usual soft limit is 1,024."""
-    if sys.platform != "win32":
-        import resource
-
-        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):  # macOS refuses its own "unlimited"
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+def _tune_process() -> None:
+    # A stream takes two descriptors, and the usual soft limit is 1,024.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):  # macOS refuses its own "unlimited"
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # Requests are freed by reference counts, so looking for cycles among them is wasted time.
+    gc.freeze()
+    gc.set_threshold(GC_ALLOCATIONS)
 
 
 async def _listen(stack: AsyncExitStack, handler: Handler, host: str, port: int) -> web.TCPSite:

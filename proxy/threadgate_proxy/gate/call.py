@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 # How long a client may go silent in the middle of a body.
 BODY_SILENCE_SECONDS = 60
+BREATH_SECONDS = 0.005
 
 
 class Call:
@@ -42,7 +43,7 @@ class Call:
         self.held_bytes = 0
         self.started: web.StreamResponse | None = None
 
-    async def raw_body(self, *, is_json: bool = True) -> bytes:
+    async def raw_body(self, *, is_json: bool = True) -> bytes | bytearray:
         request, limit = self.request, self.services.settings.max_body_bytes
         if request.content.is_eof() and request.content.total_bytes <= min(limit, MAX_DEPTH):
             return request.content.read_nowait()  # too short to be over any limit
@@ -51,22 +52,29 @@ class Call:
         expects = request.headers.get("Expect", "").lower() == "100-continue"
         if expects and request.version == HttpVersion11 and request.transport:
             request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        meter, chunks, size = JsonMeter(), [], 0
+        meter, content = JsonMeter(), bytearray()
         while chunk := await self._next_chunk():
-            size += len(chunk)
-            if size > limit:
+            if len(content) + len(chunk) > limit:
                 raise _too_large(limit)
             self.services.quotas.body_bytes.take(self.user, len(chunk))
             self.held_bytes += len(chunk)
             if is_json:
                 meter.feed(chunk)
-            chunks.append(chunk)
-            if size > MEGABYTE:
+            content += chunk
+            if len(content) > MEGABYTE:
                 await asyncio.sleep(0)  # an inflated body is always ready, and would hog the loop
-        return b"".join(chunks)
+        return content
 
     async def body(self, shape: type[T]) -> T:
-        return decode(await self.raw_body(), shape)
+        return await self.paced(decode, await self.raw_body(), shape)
+
+    async def paced(self, work: Callable[..., T], *arguments: Any) -> T:
+        """Decoding or encoding an upload holds up the loop, so uploads take turns, with pauses."""
+        if self.held_bytes <= MEGABYTE:
+            return work(*arguments)
+        async with self.services.quotas.upload_turn:
+            await asyncio.sleep(BREATH_SECONDS)
+            return work(*arguments)
 
     async def object(self) -> Json:
         return await self.body(dict)
@@ -108,7 +116,7 @@ class Call:
             raise Refusal(400, "The body does not match its encoding.") from None
 
 
-def decode(content: bytes, shape: type[T]) -> T:
+def decode(content: bytes | bytearray, shape: type[T]) -> T:
     try:
         return msgspec.json.decode(content or b"{}", type=shape)
     except msgspec.ValidationError as error:

@@ -15,21 +15,14 @@ from threadgate_proxy.identity.credentials import token_headers
 from threadgate_proxy.runtime.client import NoAnswer, read
 
 REQUEST_HEADERS = ("Accept", "Accept-Language", "Last-Event-ID", "Prefer", "User-Agent")
-RESPONSE_HEADERS = frozenset(
-    {
-        "cache-control",
-        "content-disposition",
-        "content-encoding",
-        "content-location",
-        "content-type",
-        "location",
-        "retry-after",
-        "www-authenticate",
-        "x-accel-buffering",
-        "x-pagination-next",
-        "x-pagination-total",
-    }
-)
+RESPONSE_HEADERS = {
+    name.lower(): name
+    for name in (
+        *("Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Location"),
+        *("Content-Type", "Location", "Retry-After", "WWW-Authenticate", "X-Accel-Buffering"),
+        *("X-Pagination-Next", "X-Pagination-Total"),
+    )
+}
 QUERY_NAMES = frozenset(
     {
         "action",
@@ -81,7 +74,7 @@ async def send(
     headers = {**caller_headers(call), **(headers or {})}
     if body is not None:
         headers["Content-Type"] = "application/json"
-        body = msgspec.json.encode(body)
+        body = await call.paced(msgspec.json.encode, body)
     return await call.services.runtime.send(call.request.method, to or target(call), headers, body)
 
 
@@ -135,10 +128,12 @@ async def forward_object(call: Call) -> web.StreamResponse:
 
 
 def _headers(upstream: aiohttp.ClientResponse) -> dict[str, str]:
-    headers = {n.title(): v for n, v in upstream.headers.items() if n.lower() in RESPONSE_HEADERS}
-    for name in ("Location", "Content-Location"):
-        if "://" in headers.get(name, "") and URL(headers[name]).host == upstream.url.host:
-            headers[name] = URL(headers[name]).raw_path_qs
+    headers = {}
+    for given, value in upstream.headers.items():
+        if name := RESPONSE_HEADERS.get(given.lower()):
+            is_url = name.endswith("Location") and "://" in value
+            is_own_address = is_url and URL(value).host == upstream.url.host
+            headers[name] = URL(value).raw_path_qs if is_own_address else value
     return headers
 
 

@@ -1,9 +1,10 @@
 """What one user may take of one replica."""
 
+import asyncio
 import math
 import time
 
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from threadgate_proxy.errors import Refusal
 from threadgate_proxy.settings import PREFIX, Settings
@@ -21,7 +22,7 @@ class Rate:
     def __init__(self, per_minute: int, setting: str) -> None:
         self._per_minute = per_minute
         self._detail = f"Over the limit of {per_minute} a minute ({PREFIX}{setting})."
-        self._buckets: LRUCache[str, list[float]] = LRUCache(TRACKED_USERS)
+        self._buckets: FIFOCache[str, list[float]] = FIFOCache(TRACKED_USERS)
 
     def spend(self, user: str) -> None:
         now = time.monotonic()
@@ -65,6 +66,7 @@ class Quotas:
             f"({PREFIX}MAX_OPEN_STREAMS).",
         )
         self.websockets = Holding(MAX_WEBSOCKETS, f"Over the limit of {MAX_WEBSOCKETS} WebSockets.")
+        self.upload_turn = asyncio.Lock()
         self.body_bytes = Holding(
             BODIES_AT_ONCE * settings.max_body_bytes,
             f"Uploads under way are over {BODIES_AT_ONCE} times {PREFIX}MAX_BODY_BYTES.",

@@ -81,9 +81,12 @@ class Router:
                 rebuilt.append(segment)
             elif node.param:
                 name, node = node.param
-                is_id = name in UUID_PARAMS
-                params[name] = canonical.uuid(unquote(segment), name) if is_id else _text(segment)
-                rebuilt.append(params[name] if is_id else quote(params[name], safe=""))
+                if name in UUID_PARAMS:
+                    params[name] = canonical.uuid(unquote(segment), name)
+                    rebuilt.append(params[name])
+                else:
+                    params[name] = _text(segment)
+                    rebuilt.append(quote(params[name], safe=""))
             elif "*" in node.fixed:
                 node = node.fixed["*"]
                 rebuilt += [quote(_text(rest), safe="") for rest in segments[number:]]

@@ -4,7 +4,7 @@ import time
 from typing import Any, NamedTuple
 
 import jwt
-from cachetools import LRUCache
+from cachetools import FIFOCache
 
 from threadgate_proxy.background import Background
 from threadgate_proxy.canonical import MAX_USER_LENGTH, Json, is_user
@@ -30,13 +30,16 @@ class Verifier:
     def __init__(self, settings: Settings, background: Background) -> None:
         self._settings = settings
         self._keys = KeySet(settings.jwks_url, background) if settings.jwks_url else None
-        self._verified: LRUCache[str, tuple[Identity, float]] = LRUCache(REMEMBERED_TOKENS)
+        self._verified: FIFOCache[str, tuple[Identity, float]] = FIFOCache(REMEMBERED_TOKENS)
 
     async def verify(self, token: str) -> Identity:
         now = time.time()
-        remembered = self._verified.get(token)
-        if remembered and now < remembered[1]:
-            return remembered[0]
+        try:
+            identity, trusted_until = self._verified[token]
+            if now < trusted_until:
+                return identity
+        except KeyError:
+            pass
         identity = self._identity(await self._claims(token), now)
         # Not for longer than the keys are trusted: the provider may withdraw one.
         self._verified[token] = identity, min(identity.expires_at, now + FRESH_SECONDS)

@@ -14,18 +14,20 @@ from threadgate_proxy import canonical
 from threadgate_proxy.index.matching import facet, facets, fold
 from threadgate_proxy.index.row import Row
 from threadgate_proxy.index.sql import Record, Transaction
+from threadgate_proxy.previews.projection import thread_object
+from threadgate_proxy.previews.shapes import preview
 
 Kind = Literal["renamed", "updated", "deleted"]
 
 COLUMNS = (
     "owner, stamp, created_at, order_at, status, temporary, listed, pinned, archived, "
-    "folded_title, facets, facts"
+    "folded_title, facets, preview, projection, facts"
 )
 _SAVE_ROW = f"""
     INSERT INTO threads (thread_id, {COLUMNS})
-    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+    VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
     ON CONFLICT (thread_id) DO UPDATE
-    SET ({COLUMNS}) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
+    SET ({COLUMNS}) = ($2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 """
 _RAISE_REVISION = """
     INSERT INTO owners VALUES ($1, $2, $3, 0, 0)
@@ -118,7 +120,8 @@ def _kind(before: Row | None, row: Row) -> Kind:
 
 
 def columns(row: Row) -> Record:
-    visible = {k: v for k, v in row.metadata.items() if not k.startswith(keys.PREFIX)}
+    """The two forms that lists show are stored ready, so that a page is made by joining bytes."""
+    projection = thread_object(row)
     return (
         row.thread_id,
         row.owner,
@@ -131,6 +134,8 @@ def columns(row: Row) -> Record:
         int(row.pinned),
         int(row.archived),
         fold(row.title or ""),
-        " ".join([facet(row.agent_id), *facets(visible)]),
+        " ".join([facet(row.agent_id), *facets(projection["metadata"])]),
+        msgspec.json.encode(preview(row)),
+        msgspec.json.encode(projection),
         msgspec.json.encode(row),
     )

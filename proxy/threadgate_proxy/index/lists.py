@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Raw
+
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.index.matching import containing, facet, facets, fold
-from threadgate_proxy.index.row import Row, decode_row
 from threadgate_proxy.index.sql import Sql, Values
 
 SORT_COLUMNS = {
@@ -26,7 +27,7 @@ class Place(NamedTuple):
     thread_id: str
 
 
-async def preview_rows(
+async def previews(
     sql: Sql,
     owner: str,
     *,
@@ -35,7 +36,7 @@ async def preview_rows(
     archived: bool = False,
     words: str = "",
     agent_id: str | None = None,
-) -> list[Row]:
+) -> list[Raw]:
     values = Values()
     where = [f"listed = 1 AND owner = {values(owner)} AND archived = {values(int(archived))}"]
     if after:
@@ -44,10 +45,10 @@ async def preview_rows(
     if agent_id is not None:
         where.append(f"facets LIKE {values(containing(facet(agent_id)))}")
     query = f"""
-        SELECT facts FROM threads WHERE {" AND ".join(where)}
+        SELECT preview FROM threads WHERE {" AND ".join(where)}
         ORDER BY pinned DESC, order_at DESC, thread_id DESC LIMIT {values(limit)}
     """
-    return [decode_row(facts) for (facts,) in await sql.fetch(query, *values)]
+    return [Raw(encoded) for (encoded,) in await sql.fetch(query, *values)]
 
 
 @dataclass
@@ -61,11 +62,11 @@ class Selection:
     sort_by: str = "updated_at"
     descending: bool = True
 
-    async def rows(self, sql: Sql, limit: int, offset: int) -> list[Row]:
+    async def projections(self, sql: Sql, limit: int, offset: int) -> list[Raw]:
         values = Values()
         page = f"LIMIT {values(limit)} OFFSET {values(offset)}"
-        query = f"SELECT facts {self._source(values)} {self._order()} {page}"
-        return [decode_row(facts) for (facts,) in await sql.fetch(query, *values)]
+        query = f"SELECT projection {self._source(values)} {self._order()} {page}"
+        return [Raw(encoded) for (encoded,) in await sql.fetch(query, *values)]
 
     async def thread_ids(self, sql: Sql) -> list[str]:
         values = Values()

@@ -21,6 +21,8 @@ MIGRATIONS = [
         archived INTEGER NOT NULL,
         folded_title TEXT NOT NULL,
         facets TEXT NOT NULL,
+        preview BYTEA NOT NULL,
+        projection BYTEA NOT NULL,
         facts BYTEA NOT NULL
     );
     CREATE INDEX threads_for_previews

@@ -1,9 +1,11 @@
 """PostgreSQL, for replicas that share one index."""
 
 import asyncio
+import time
 import zlib
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from typing import Any, Self
 
 import asyncpg
@@ -50,16 +52,6 @@ def _failure(error: Exception) -> Unavailable:
     return Unavailable(f"The index's database {next(known, f'failed ({type(error).__name__})')}.")
 
 
-def _hang_up(connection: Any) -> None:
-    """The one way to roll back, or to give up on a query, that a stalled server cannot delay."""
-    with suppress(asyncpg.InterfaceError):  # it is lost already
-        connection.terminate()
-
-
-async def _keep_as_is(connection: Any) -> None:
-    """No connection state outlasts a transaction, so the pool's reset query can be saved."""
-
-
 class _Transaction:
     def __init__(self, connection: Any) -> None:
         self._connection = connection
@@ -76,50 +68,36 @@ class _Transaction:
 
 
 class Postgres:
-    def __init__(self, url: str, pool: Any) -> None:
+    """Keeps its own connections: borrowing from asyncpg's pool costs as much as a query by key."""
+
+    def __init__(self, url: str) -> None:
         self._url = url
-        self._pool = pool
+        self._idle: deque[Any] = deque()
+        self._room = asyncio.Semaphore(POOL_SIZE)
 
     @classmethod
     async def open(cls, url: str) -> Self:
+        database = cls(url)
         try:
-            pool = await asyncpg.create_pool(
-                url, min_size=1, max_size=POOL_SIZE, reset=_keep_as_is, **_OPTIONS
-            )
+            await database.fetch("SELECT 1")
         except ValueError:
             raise SetupError("THREADGATE_DATABASE_URL is not a valid PostgreSQL URL.") from None
-        except _ERRORS as error:
-            raise _failure(error) from None
-        return cls(url, pool)
+        return database
 
     async def fetch(self, query: str, *values: object) -> Sequence[Record]:
-        try:
-            async with self._pool.acquire(timeout=TIMEOUT_SECONDS) as connection:
-                try:
-                    records: Sequence[Record] = await connection.fetch(query, *values)
-                except TimeoutError:
-                    _hang_up(connection)
-                    raise
-                return records
-        except _ERRORS as error:
-            raise _failure(error) from None
+        async with self._connection() as connection:
+            records: Sequence[Record] = await connection.fetch(query, *values)
+            return records
 
     @asynccontextmanager
     async def transaction(self, locks: Iterable[str] = ()) -> AsyncIterator[Transaction]:
         # Taken in one order everywhere, so that they cannot deadlock.
         numbers = sorted({zlib.crc32(name.encode()) for name in locks})
         locking = f"SELECT pg_advisory_xact_lock(n) FROM unnest(ARRAY{numbers}::bigint[]) n"
-        try:
-            async with self._pool.acquire(timeout=TIMEOUT_SECONDS) as connection:
-                try:
-                    await connection.execute(_BEGIN + locking)
-                    yield _Transaction(connection)
-                    await connection.execute("COMMIT")
-                except BaseException:
-                    _hang_up(connection)
-                    raise
-        except _ERRORS as error:
-            raise _failure(error) from None
+        async with self._connection() as connection:
+            await connection.execute(_BEGIN + locking)
+            yield _Transaction(connection)
+            await connection.execute("COMMIT")
 
     async def listen(self, changed: Callable[[str | None], None]) -> None:
         try:
@@ -136,4 +114,29 @@ class Postgres:
             raise _failure(error) from None
 
     async def close(self) -> None:
-        self._pool.terminate()
+        while self._idle:
+            self._idle.pop().terminate()
+
+    @asynccontextmanager
+    async def _connection(self) -> AsyncIterator[Any]:
+        asked_at, connection = time.monotonic(), None
+        try:
+            async with self._room:
+                # Those ahead have time limits, so behind a stalled server the queue clears here.
+                if time.monotonic() - asked_at > TIMEOUT_SECONDS:
+                    raise TimeoutError
+                while self._idle and self._idle[0].is_closed():
+                    self._idle.popleft()
+                if self._idle:
+                    connection = self._idle.popleft()
+                else:
+                    connection = await asyncpg.connect(self._url, **_OPTIONS)
+                yield connection
+                self._idle.append(connection)
+        except BaseException as error:
+            if connection is not None:
+                # The one way to roll back, or give up on a query, that a stall cannot delay.
+                connection.terminate()
+            if isinstance(error, _ERRORS):
+                raise _failure(error) from None
+            raise

@@ -12,7 +12,6 @@ from threadgate_proxy import canonical
 from threadgate_proxy.errors import Invalid, Refusal
 from threadgate_proxy.index.edit import Kind, new_epoch
 from threadgate_proxy.index.index import Index
-from threadgate_proxy.index.row import Row, decode_row
 from threadgate_proxy.index.sql import Record, Sql
 
 DELETIONS_KEPT_SECONDS = 30 * 24 * 3600
@@ -22,7 +21,7 @@ _STANDING = """
     FROM owners WHERE owner = $1 AND complete = 1
 """
 _CHANGES = """
-    SELECT c.revision, c.thread_id, c.kind, t.facts FROM changes c
+    SELECT c.revision, c.thread_id, c.kind, t.preview FROM changes c
     LEFT JOIN threads t ON t.thread_id = c.thread_id AND t.owner = c.owner AND t.listed = 1
     WHERE c.owner = $1 AND c.revision > $2 AND c.revision <= $3 ORDER BY c.revision LIMIT $4
 """
@@ -52,8 +51,8 @@ class Change(NamedTuple):
     number: int
     thread_id: str
     kind: Kind
-    # The thread as it is now; None if it is not in the owner's list.
-    row: Row | None
+    # The thread as it is now, encoded; None if it is not in the owner's list.
+    preview: bytes | None
 
 
 async def standing(sql: Sql, owner: str) -> Standing | None:
@@ -72,10 +71,7 @@ async def mark_complete(index: Index, owner: str) -> None:
 
 
 async def changes(sql: Sql, owner: str, after: int, up_to: int, limit: int) -> list[Change]:
-    return [
-        Change(number, thread_id, kind, decode_row(facts) if facts else None)
-        for number, thread_id, kind, facts in await sql.fetch(_CHANGES, owner, after, up_to, limit)
-    ]
+    return [Change(*record) for record in await sql.fetch(_CHANGES, owner, after, up_to, limit)]
 
 
 async def losses_since(sql: Sql, moment: str) -> Sequence[Record]:

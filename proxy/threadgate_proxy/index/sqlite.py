@@ -13,7 +13,7 @@ from threadgate_proxy.index.sql import Record, Transaction
 BUSY_SECONDS = 5
 WATCH_SECONDS = 0.25
 # `listen` checkpoints off the loop; this only bounds the log when nothing listens.
-CHECKPOINT_PAGES = 20_000
+CHECKPOINT_PAGES = 10_000
 _REBUILD = "stop threadgate, delete the index file and its -wal and -shm files, and start again"
 _REMEDIES = {
     sqlite3.SQLITE_FULL: "The index's disk is full: free some space.",
@@ -50,6 +50,7 @@ class _Connection:
     def __init__(self, path: Path) -> None:
         try:
             self.driver = sqlite3.connect(path, isolation_level=None, timeout=BUSY_SECONDS)
+            self.driver.execute("PRAGMA page_size = 8192")  # a row would fill most of the default
             # SQLite does not wait by itself for another process that is making the same switch.
             for pause in _attempts(self.driver, "PRAGMA journal_mode = WAL"):
                 time.sleep(pause)

@@ -11,7 +11,7 @@ from threadgate_proxy.background import wait_for_event
 from threadgate_proxy.gate.call import Call
 from threadgate_proxy.index import revisions
 from threadgate_proxy.index.revisions import Change, Standing
-from threadgate_proxy.previews.shapes import MAX_PREVIEWS, EventsQuery, preview
+from threadgate_proxy.previews.shapes import MAX_PREVIEWS, EventsQuery
 
 HEARTBEAT_SECONDS = 15
 STALL_SECONDS = 30
@@ -61,11 +61,11 @@ async def _follow(call: Call, response: web.StreamResponse, epoch: str, after: i
 
 
 def _event(standing: Standing, change: Change) -> bytes:
-    if change.row is None:
+    if change.preview is None:
         kind, data = "deleted", msgspec.json.encode({"thread_id": change.thread_id})
     else:
         kind = "renamed" if change.kind == "renamed" else "updated"
-        data = msgspec.json.encode(preview(change.row))
+        data = change.preview
     head = f"id: {standing.revision(change.number)}\nevent: conversation_{kind}\ndata: "
     return head.encode() + data + b"\n\n"
 

@@ -5,8 +5,8 @@ from threadgate_proxy.canonical import Json
 from threadgate_proxy.index.row import Row
 
 
-def thread_object(row: Row, *, stand_in: bool) -> Json:
-    """With `stand_in`, clients that label a row by its first message show the title."""
+def thread_object(row: Row) -> Json:
+    """Its one message is a stand-in, so that clients that label a row by that show the title."""
     values = None
     if row.title or row.values:
         values = {
@@ -17,7 +17,7 @@ def thread_object(row: Row, *, stand_in: bool) -> Json:
             keys.SOURCE_AGENT_ID: row.agent_id,
             keys.SOURCE_AGENT_NAME: row.agent_name,
         }
-        if stand_in and row.title:
+        if row.title:
             values["messages"] = [{"type": "human", "content": row.title}]
     return {
         "thread_id": row.thread_id,

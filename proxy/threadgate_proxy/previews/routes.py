@@ -1,15 +1,16 @@
 """`/previews`: the list, one row of it, what changed in it, and its flags."""
 
 import re
+from typing import cast
 
 from aiohttp import web
-from msgspec import UNSET
+from msgspec import UNSET, Raw, json
 
 from threadgate_contracts import keys
 from threadgate_proxy.errors import Invalid
 from threadgate_proxy.gate.call import Call
 from threadgate_proxy.index import revisions
-from threadgate_proxy.index.lists import Place, preview_rows
+from threadgate_proxy.index.lists import Place, previews
 from threadgate_proxy.previews import cursor, pages
 from threadgate_proxy.previews.shapes import (
     Changes,
@@ -17,6 +18,7 @@ from threadgate_proxy.previews.shapes import (
     Flags,
     Page,
     PageQuery,
+    Preview,
     preview,
     preview_detail,
 )
@@ -59,9 +61,9 @@ async def changes(call: Call) -> web.Response:
     after, database = standing.number_of(query.since), services.index.database
     found = await revisions.changes(database, call.user, after, standing.number, query.limit + 1)
     has_more = len(found) > query.limit
-    rows = {change.thread_id: change.row for change in found[: query.limit]}
+    rows = {change.thread_id: change.preview for change in found[: query.limit]}
     answer = Changes(
-        previews=[preview(row) for row in rows.values() if row],
+        previews=_as_previews([Raw(row) for row in rows.values() if row]),
         deleted=[thread_id for thread_id, row in rows.items() if row is None],
         revision=standing.revision(found[query.limit - 1].number if has_more else None),
         has_more=has_more,
@@ -80,7 +82,7 @@ async def set_flags(call: Call) -> web.Response:
 
 async def _page(call: Call, revision: str) -> Page:
     query = call.query(PageQuery)
-    rows = await preview_rows(
+    rows = await previews(
         call.services.index.database,
         call.user,
         limit=query.limit + 1,
@@ -91,9 +93,14 @@ async def _page(call: Call, revision: str) -> Page:
     )
     next_cursor = None
     if len(rows) > query.limit:
-        last = rows[query.limit - 1]
-        next_cursor = cursor.encode(Place(last.pinned, last.order_at, last.thread_id))
-    return Page([preview(row) for row in rows[: query.limit]], next_cursor, revision)
+        last = json.decode(rows[query.limit - 1], type=Preview)
+        next_cursor = cursor.encode(Place(last.pinned, last.last_message_at, last.thread_id))
+    return Page(_as_previews(rows[: query.limit]), next_cursor, revision)
+
+
+def _as_previews(encoded: list[Raw]) -> list[Preview]:
+    """They are written out as they are."""
+    return cast(list[Preview], encoded)
 
 
 def _private(call: Call, value: object) -> web.Response:

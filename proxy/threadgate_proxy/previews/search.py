@@ -23,7 +23,7 @@ from threadgate_proxy.previews.routes import takes_gzip
 from threadgate_proxy.runtime.client import Refused
 from threadgate_proxy.runtime.search import MAX_PAGE, STAMP_FIELDS
 
-SELECTABLE = {*thread_object(Row(""), stand_in=False), "config"}
+SELECTABLE = {*thread_object(Row("")), "config"}
 MAX_FILTER_VALUES = 100
 
 
@@ -47,11 +47,11 @@ class _Uncached(Exception):
 
 
 async def search(call: Call) -> web.Response:
-    content, services = await call.raw_body(), call.services
+    content, services = bytes(await call.raw_body()), call.services
     standing = await services.pages.standing(call.user)
     compress = takes_gzip(call)
 
-    async def make() -> tuple[list[Json], dict[str, str]]:
+    async def make() -> tuple[object, dict[str, str]]:
         body = _parse(call, content)
         if body.has_runtime_filter or body.has_runtime_fields:
             raise _Uncached
@@ -72,7 +72,7 @@ async def count(call: Call) -> web.Response:
     return call.json(await _selection(call, body).count(call.services.index.database))
 
 
-def _parse(call: Call, content: bytes) -> ThreadSearch:
+def _parse(call: Call, content: bytes | bytearray) -> ThreadSearch:
     body = decode(content, ThreadSearch)
     body.ids = [canonical.uuid(thread_id, "ids") for thread_id in body.ids or ()]
     body.metadata = rewrite.without_our_keys(
@@ -84,7 +84,7 @@ def _parse(call: Call, content: bytes) -> ThreadSearch:
         raise Invalid("`sort_order` must be `asc` or `desc`.")
     if not set(body.select or ()) <= SELECTABLE:
         raise Invalid(f"`select` takes only {', '.join(sorted(SELECTABLE))}.")
-    if next(islice(facets(body.metadata), MAX_FILTER_VALUES, None), None):
+    if len(list(islice(facets(body.metadata), MAX_FILTER_VALUES + 1))) > MAX_FILTER_VALUES:
         raise Invalid(f"The metadata filter is over the limit of {MAX_FILTER_VALUES} values.")
     return body
 
@@ -100,16 +100,21 @@ def _selection(call: Call, body: ThreadSearch) -> Selection:
     )
 
 
-async def _page(call: Call, body: ThreadSearch) -> tuple[list[Json], dict[str, str]]:
-    index = call.services.index
+async def _page(call: Call, body: ThreadSearch) -> tuple[object, dict[str, str]]:
+    database, selection = call.services.index.database, _selection(call, body)
     if body.has_runtime_filter:
-        ids = (await _matching_ids(call, body))[body.start :][: body.size + 1]
-        known = await index.rows(ids)
-        rows = [known[id_] for id_ in ids if id_ in known and known[id_].owner == call.user]
+        selection.ids = (await _matching_ids(call, body))[body.start :][: body.size + 1]
+        selection.metadata = {}
+        rows = await selection.projections(database, body.size + 1, 0) if selection.ids else []
     else:
-        rows = await _selection(call, body).rows(index.database, body.size + 1, body.start)
+        rows = await selection.projections(database, body.size + 1, body.start)
     stand_in = call.services.settings.stand_in_message and not body.select
-    threads = [thread_object(row, stand_in=stand_in) for row in rows[: body.size]]
+    if stand_in and not body.has_runtime_fields:
+        return rows[: body.size], body.headers(len(rows))
+    threads = [msgspec.json.decode(row) for row in rows[: body.size]]
+    for thread in threads:
+        if thread["values"] and not stand_in:
+            thread["values"].pop("messages", None)
     if threads and body.has_runtime_fields:
         await _add_runtime_fields(call, body, threads)
     if body.select:

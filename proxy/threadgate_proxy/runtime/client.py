@@ -1,8 +1,7 @@
 """HTTP to the Runtime, with failures translated."""
 
 import asyncio
-import io
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -23,6 +22,7 @@ CALL_SECONDS = 10
 # Under uvicorn's 5 s, so that no request is sent on a connection that the Runtime is closing.
 KEEP_ALIVE_SECONDS = 3
 READ_BUFFER_BYTES = 32 * 1024
+PIECE_BYTES = 256 * 1024
 
 
 class NotSent(Unavailable):
@@ -69,7 +69,8 @@ class _Response(aiohttp.ClientResponse):
 
 class Runtime:
     def __init__(self, settings: Settings) -> None:
-        self._base = str(URL(settings.runtime_url)).rstrip("/")
+        base = URL(settings.runtime_url)
+        self._base = base.scheme, base.raw_authority, base.raw_path.rstrip("/")
         key = settings.runtime_api_key
         self.own_headers: Headers = (
             {"x-api-key": key, "Authorization": f"Bearer {key}"} if key else {}
@@ -89,20 +90,24 @@ class Runtime:
         await self._session.close()
 
     async def send(
-        self, method: str, target: str, headers: Headers, body: bytes | None = None
+        self, method: str, target: str, headers: Headers, body: bytes | bytearray | None = None
     ) -> aiohttp.ClientResponse:
         """Returns once the headers are in. `target` is an encoded path and query."""
         if self.pulse.is_stalled:
             raise NotSent
+        data: object = body
+        if body and len(body) > MEGABYTE:
+            headers, data = {**headers, "Content-Length": str(len(body))}, _pieces(body)
         try:
-            async with self.pulse.waiting():
-                return await self._session.request(
+            return await self.pulse.wait(
+                self._session.request(
                     method,
-                    URL(self._base + target, encoded=True),
+                    self._url(target),
                     headers=headers,
-                    data=io.BytesIO(body) if body and len(body) > MEGABYTE else body,
+                    data=data,
                     allow_redirects=False,
                 )
+            )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise NotSent from None
         except (aiohttp.ClientError, TimeoutError):
@@ -153,20 +158,33 @@ class Runtime:
         if self.pulse.is_stalled:
             raise NotSent
         try:
-            url = URL(self._base + target, encoded=True)
-            async with self.pulse.waiting():
-                return await self._session.ws_connect(url, headers=headers, max_msg_size=0)
+            opening = self._session.ws_connect(self._url(target), headers=headers, max_msg_size=0)
+            return await self.pulse.wait(opening)
         except aiohttp.WSServerHandshakeError as error:
             status = error.status if error.status >= 400 else 502
             raise Refused(status, "The Runtime refused the WebSocket.") from None
         except (aiohttp.ClientError, TimeoutError):
             raise NotSent from None
 
+    def _url(self, target: str) -> URL:
+        scheme, authority, prefix = self._base
+        path, _, query = target.partition("?")
+        return URL.build(
+            scheme=scheme, authority=authority, path=prefix + path, query_string=query, encoded=True
+        )
+
     async def _probe(self) -> None:
         """Any answer will do, and so will a refusal: then requests fail at once by themselves."""
         with suppress(aiohttp.ClientError):
-            async with self._session.get(f"{self._base}/ok", allow_redirects=False):
+            async with self._session.get(self._url("/ok"), allow_redirects=False):
                 pass
+
+
+async def _pieces(body: bytes | bytearray) -> AsyncIterator[memoryview]:
+    """Sends an upload with no copy, and without holding up the loop."""
+    for start in range(0, len(body), PIECE_BYTES):
+        yield memoryview(body)[start : start + PIECE_BYTES]
+        await asyncio.sleep(0)
 
 
 async def read(response: aiohttp.ClientResponse) -> bytes:

@@ -2,10 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from threadgate_proxy.logs import log
+
+T = TypeVar("T")
 
 CHECK_SECONDS = 0.25
 SLOW_SECONDS = 1
@@ -19,16 +21,16 @@ class Pulse:
         self._waiting_since: dict[asyncio.Timeout, float] = {}
         self._answers = 0
 
-    @asynccontextmanager
-    async def waiting(self) -> AsyncIterator[None]:
+    async def wait(self, answer: Awaitable[T]) -> T:
         """Times out if the Runtime is found stalled meanwhile."""
         async with asyncio.timeout(None) as timeout:
             self._waiting_since[timeout] = time.monotonic()
             try:
-                yield
-                self._answers += 1
+                result = await answer
             finally:
                 del self._waiting_since[timeout]
+        self._answers += 1
+        return result
 
     async def check(self) -> None:
         """Costs the Runtime nothing while its answers are prompt."""

@@ -42,10 +42,10 @@ class Head(msgspec.Struct):
 def title_for_state(row: Row) -> Title | None:
     """The title that state should hold but does not."""
     values = row.values or {}
-    if not row.title or not row.title_source or not stored_title(row.metadata, values):
+    in_state = (values.get(keys.TITLE), values.get(keys.TITLE_SOURCE))
+    if not row.title or not row.title_source or in_state == (row.title, row.title_source):
         return None
-    title = Title(row.title, row.title_source)
-    return None if title == (values.get(keys.TITLE), values.get(keys.TITLE_SOURCE)) else title
+    return Title(row.title, row.title_source) if stored_title(row.metadata, values) else None
 
 
 def head_for(row: Row, checkpoint_id: str) -> str:
