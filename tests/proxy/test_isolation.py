@@ -11,6 +11,7 @@ from threadgate_contracts import keys
 
 async def test_foreign_ownerless_and_absent_threads_look_alike(alice, bob, direct):
     foreign, ownerless = await bob.chat("Private"), await seed(direct, None, "Nobody's")
+    await bob.sees(foreign, status="idle")
     before = [await direct.threads.get(id_) for id_ in (foreign, ownerless)]
 
     for method, tail, body in [
