@@ -23,12 +23,8 @@ from threadgate_proxy.runtime import runs
 from threadgate_proxy.runtime.client import NotSent, read
 
 RUN_COMMANDS = ("run.start", "input.respond")
-SUBSCRIPTION_COMMANDS = (
-    "subscription.subscribe",
-    "subscription.unsubscribe",
-    "subscription.reconnect",
-)
-READ_COMMANDS = ("agent.getTree",)
+FREE_ID_COMMANDS = ("subscription.subscribe", "subscription.unsubscribe")
+OWNER_COMMANDS = ("subscription.reconnect", "agent.getTree")
 FILTER_KEYS = ("channels", "namespaces", "depth", "since", "subscription_id")
 _RUN_END = re.compile(r'"event": ?"(completed|failed|interrupted)"')
 
@@ -86,11 +82,11 @@ async def check_command(call: Call, given: Command) -> Admission | None:
         is_start = given.method == "run.start"
         given.params = await checked_run(call, params, needs_assistant=is_start)
         return await Admission.open(call, thread_id, given.params, may_create=is_start)
-    if given.method in SUBSCRIPTION_COMMANDS[:2]:
+    if given.method in FREE_ID_COMMANDS:
         await owned_or_free(call)
     else:
         await call.services.mirror.owned(thread_id, call.user)
-    if given.method not in SUBSCRIPTION_COMMANDS + READ_COMMANDS:
+    if given.method not in FREE_ID_COMMANDS + OWNER_COMMANDS:
         raise UnknownCommand
     given.params = rewrite.only(params, (*FILTER_KEYS, "last_event_id", "subscriptions", "run_id"))
     if "run_id" in given.params:

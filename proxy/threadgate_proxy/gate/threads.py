@@ -76,7 +76,7 @@ async def claim(call: Call, thread_id: str, metadata: Json | None) -> bool:
         except Refused as refusal:
             if refusal.answered != 409:
                 raise
-    call.row = await services.mirror.owned(thread_id, call.user)
+    await services.mirror.owned(thread_id, call.user)
     return is_new
 
 

@@ -21,7 +21,7 @@ from threadgate_proxy.previews import pages
 from threadgate_proxy.previews.projection import thread_object
 from threadgate_proxy.previews.routes import takes_gzip
 from threadgate_proxy.runtime.client import Refused
-from threadgate_proxy.runtime.search import MAX_PAGE, STAMP_FIELDS
+from threadgate_proxy.runtime.search import BARE_FIELDS, MAX_PAGE
 
 SELECTABLE = {*thread_object(Row("")), "config"}
 MAX_FILTER_VALUES = 100
@@ -157,7 +157,7 @@ async def _add_runtime_fields(call: Call, body: ThreadSearch, threads: list[Json
     query: Json = {
         "ids": list(by_id),
         "metadata": {services.settings.owner_key: call.user},
-        "select": STAMP_FIELDS[:3] + ["config"] * wants_config,
+        "select": BARE_FIELDS + ["config"] * wants_config,
         "limit": len(by_id),
     }
     if body.extract:

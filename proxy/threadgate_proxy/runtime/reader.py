@@ -10,7 +10,7 @@ from threadgate_contracts import keys
 from threadgate_contracts.messages import derive_title
 from threadgate_proxy.canonical import Json
 from threadgate_proxy.runtime.client import Refused, Runtime
-from threadgate_proxy.runtime.search import HEAVY_PAGE, STAMP_FIELDS, Search, Thread
+from threadgate_proxy.runtime.search import BARE_FIELDS, HEAVY_PAGE, STAMP_FIELDS, Search, Thread
 from threadgate_proxy.settings import Settings
 
 STATE_KEYS = (keys.TITLE, keys.TITLE_SOURCE, keys.SOURCE_AGENT_ID, keys.SOURCE_AGENT_NAME)
@@ -97,7 +97,7 @@ class Reader:
             for step in OPENING_STEPS:
                 paths = [f"{self._messages_key}[{number}]" for number in step]
                 read, openings = openings, {}
-                for thread, messages in await self._extract(list(read), paths, STAMP_FIELDS[:3]):
+                for thread, messages in await self._extract(list(read), paths, BARE_FIELDS):
                     opening = read[thread.thread_id] + messages
                     titles[thread.thread_id] = derive_title(opening, self._max_title_length)
                     if not titles[thread.thread_id] and opening[-1] is not None:

@@ -21,7 +21,8 @@ PROBE_SECONDS = 60
 MAX_PAGE = 1000
 # For rows that carry whole conversations.
 HEAVY_PAGE = 20
-STAMP_FIELDS = ["thread_id", "created_at", "updated_at", "metadata"]
+BARE_FIELDS = ["thread_id", "created_at", "updated_at"]
+STAMP_FIELDS = [*BARE_FIELDS, "metadata"]
 
 
 class Thread(msgspec.Struct):

@@ -70,7 +70,9 @@ class StateCopier:
         if keys.TITLE_SOURCE in (row.values or {}):
             return True
         graph_id = row.metadata.get("graph_id")
-        return isinstance(graph_id, str) and (await self.assistants.graph(graph_id))[0]
+        if not isinstance(graph_id, str):
+            return False
+        return (await self.assistants.graph(graph_id)).has_title_channels
 
     async def head(self, thread_id: str) -> Head:
         head: Head = await self.runtime.call("GET", f"/threads/{thread_id}/state", answer=Head)
