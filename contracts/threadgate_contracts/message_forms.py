@@ -3,13 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
-Kind = Literal["question", "tool_call", "answer"]
+Kind = Literal["question", "summary", "tool_call", "answer"]
 
 _USER_ROLES = ("human", "user", "humanmessage", "humanmessagechunk")
 _AI_ROLES = ("ai", "assistant", "aimessage", "aimessagechunk")
 _TEXT_BLOCKS = (None, "text", "input_text", "output_text")
 _TOOL_BLOCKS = ("tool_use", "tool_call", "function_call")
+_FILE_BLOCKS = ("file", "input_file", "document", "text-plain", "audio", "input_audio", "video")
+_IMAGE_BLOCKS = ("image", "image_url", "input_image")
 _MAX_BLOCKS = 200
+_MAX_ROLE = 20
+_MAX_FILES = 10
+_MAX_FILE_NAME = 200
+# LangChain 1.0 does not mark its summaries.
+_SUMMARY_START = "Here is a summary of the conversation to date:"
 
 
 class Message(NamedTuple):
@@ -18,6 +25,8 @@ class Message(NamedTuple):
     kind: Kind
     texts: list[str]
     id: str | None
+    # The names of attachments; "" for one that has none.
+    files: list[str]
 
 
 def as_list(messages: object) -> Sequence[object]:
@@ -30,21 +39,26 @@ def as_list(messages: object) -> Sequence[object]:
 def read_message(raw: object) -> Message | None:
     """None for all else: system and tool messages, hidden messages and junk."""
     role, fields = _role_and_fields(raw)
-    role = role.lower() if isinstance(role, str) else None
+    role = role[:_MAX_ROLE].lower() if isinstance(role, str) else None
     if role not in _USER_ROLES and role not in _AI_ROLES:
         return None
     content, extra = _get(fields, "content"), _get(fields, "additional_kwargs")
     blocks = content[:_MAX_BLOCKS] if isinstance(content, list | tuple) else [content]
-    # Middleware injects reminders and summaries in the user's name.
-    if _get(extra, "hide_from_ui") or _get(extra, "lc_source") == "summarization":
+    texts = [text for text in map(_block_text, blocks) if isinstance(text, str)]
+    kind: Kind
+    if _get(extra, "lc_source") == "summarization" or (
+        texts and texts[0].startswith(_SUMMARY_START)
+    ):
+        kind = "summary"
+    elif _get(extra, "hide_from_ui"):  # middleware injects reminders in the user's name
         return None
-    ai_kind: Kind = "tool_call" if _calls_tools(fields, extra, blocks) else "answer"
+    elif role in _USER_ROLES:
+        kind = "question"
+    else:
+        kind = "tool_call" if _calls_tools(fields, extra, blocks) else "answer"
     message_id = _get(fields, "id")
-    return Message(
-        "question" if role in _USER_ROLES else ai_kind,
-        [text for text in map(_block_text, blocks) if isinstance(text, str)],
-        message_id if isinstance(message_id, str) else None,
-    )
+    files = _files(blocks, extra) if kind == "question" else []
+    return Message(kind, texts, message_id if isinstance(message_id, str) else None, files)
 
 
 def _role_and_fields(raw: object) -> tuple[object, object]:
@@ -80,6 +94,22 @@ def _block_text(block: object) -> object:
     if _get(block, "source_type") or _get(block, "thought"):
         return None
     return _get(block, "text") if _get(block, "type") in _TEXT_BLOCKS else None
+
+
+def _files(blocks: Sequence[object], extra: object) -> list[str]:
+    kinds = _FILE_BLOCKS + _IMAGE_BLOCKS
+    files = [
+        block for block in blocks if _get(block, "type") in kinds or _get(block, "source_type")
+    ]
+    if isinstance(uploads := _get(extra, "files"), list):
+        files += uploads[:_MAX_FILES]
+    return [_file_name(file) for file in files[:_MAX_FILES]]
+
+
+def _file_name(file: object) -> str:
+    holders = (file, _get(file, "file"), _get(file, "metadata"), _get(file, "extras"))
+    names = (_get(holder, key) for key in ("filename", "name", "title") for holder in holders)
+    return next((n[:_MAX_FILE_NAME] for n in names if isinstance(n, str)), "")
 
 
 def _get(holder: object, name: str) -> object:

@@ -1,120 +1,86 @@
-"""Finding the title in what a model wrote.
-
-Models wrap a title in quotes, labels, Markdown and JSON, introduce it and explain it. A person's
-title never comes through here, because a person means their quotes.
-"""
+"""Finding the title in a model's reply."""
 
 import json
+from contextlib import suppress
 
 import regex
 
-from threadgate_contracts.rules import DEFAULT_MAX_LENGTH, clean_title, without_reasoning
+from threadgate_contracts.reasoning import without_reasoning
+from threadgate_contracts.redaction import MASK, without_secrets
+from threadgate_contracts.rules import DEFAULT_MAX_LENGTH, clean_title
 
-# A title that starts later than this in a reply is not worth finding.
-_MAX_REPLY = 4000
-_MAX_LINE = 500
-
-_OTHER_OPENING_TAG = regex.compile(
-    r"\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
+_JSON = regex.compile(r"""(?i)[^{<\[]*\{[^{}]*?title["']:\s*(["'])((?:\\.|[^\\])*?)\1""")
+_FRAME = regex.compile(r"(?m)```(?:\w*$)?|</?title>|<(?:\|\w+\||/s)>$|\ufffd")
+_EMPHASIS = regex.compile(r"(?<![\w*])(\*+|`)(?=\S)([^*`]+)\1(?![\w*])")
+_WRAPPING = regex.compile(
+    r"(?|[#*•-]+ (.*)|\*\*(\p{Lu}.*)|__(.+)__"
+    r"|[\p{QMark}\[]((?:\w['’]\w|[^\p{QMark}\]])*+)\W?(?:\.| \(\D.*\))?)"
 )
-_OTHER_CLOSING_TAG = regex.compile(
-    r"\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
-)
-_MARKUP_BETWEEN_LINES = regex.compile(
-    r"```(?:[\w-]*[ \t]*$|json)?|<\|\w+\|>|</s>|<end_of_turn>", regex.M
-)
-
-_STRING = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-_JSON_TITLE = regex.compile(rf"""[{{,]\s*["']?\w*title["']?\s*:\s*({_STRING})""", regex.I)
-_JSON_LONE_STRING = regex.compile(
-    rf"""\[\s*({_STRING})\s*[,\]]|\{{\s*(?!"error")(?:{_STRING})\s*:\s*({_STRING})\s*\}}"""
-)
-_JSON_START = regex.compile(r"""\{\s*(?:["'}]|\w+\s*:|$)|\[\s*(?:["{\]]|$)""")
-
-_TITLE_WORD = (
-    "title|titre|título|titolo|titel|tytuł|başlık|заголовок|название|назва|عنوان|العنوان|शीर्षक"
-    "|标题|標題|タイトル|제목"
-)
-_QUALIFIER = "a|the|my|chat|conversation|thread|short|concise|good|suggested|possible|final"
 _LABEL = regex.compile(
-    rf"""[#*_\s]*(?:
-        (?:(?:{_QUALIFIER})\ )*(?:{_TITLE_WORD})
-        | (?:(?:sure|okay|ok|certainly)\W+)?here(?:['’]s|\ is)\ [^:]*\btitle\b[^:]*
-    )[*_\ ]*[:：](?:[*_]+(?=\s|$))?
-    | (?:(?:{_QUALIFIER})\ )+title\b[^:"“]*?\ (?:is|be)(?::|(?=\ ["“*]))""",
-    regex.I | regex.X,
+    r"(?i)(?:(?:the|a|chat|conversation|suggested|final) |.*\bhere\b.*)?"
+    r"(?:t[ií]t(?:le|re|[uo]lo|el)|topic|название|عنوان|标题|タイトル|제목)"
+    r'(?:$|(?: (?:for|of) .*?)?(?: ?[:：]| is (?=")))'
 )
-_BULLET = regex.compile(r"\A(?:#{1,6}|[-*•>]|\d[.)]) ")
-_QUOTES = ('""', "''", "“”", "‘’", "„“", "„”", "””", "«»", "»«", "「」", "『』", "《》", "[]")
-_REMARK = r"(?: \(\D[^()]*\)| [-–—] (?i:this|it|because)\b.*)"
-_WRAPPED = [
-    # An apostrophe inside a word does not close a quotation.
-    *(
-        regex.compile(rf"{left}((?:[^{left}{right}]|(?<=\w)['’](?=\w))*+){right}{_REMARK}?")
-        for left, right in (map(regex.escape, pair) for pair in _QUOTES)
-    ),
-    regex.compile(r"\[([^\[\]]*+)\]\(\S*\)"),
-    # Small models forget the closing mark, or run out of tokens before it.
-    regex.compile(r'(?:["“«「]|\*\*(?=\p{Lu}))([^"“”«»「」*]*+)'),
-    regex.compile(r"__?([^_]++)__?"),
-    regex.compile(r"<(?:title|h\d|b|answer)>(.*)</\w+>", regex.I),
-]
-_EMPHASIS = regex.compile(r"(?<![\w*])(\*{1,3}|`)(?=[^\s*])([^*`]++)(?<=\S)\1(?![\w*])")
-# A full stop, but not that of "U.S." or "..."; or a character that the token limit cut in half.
-_ENDING = regex.compile(r"(?:(?<!\.\w?)[.。]|\ufffd)\Z")
-
-_INTRODUCTION = regex.compile(r"(?:sure|okay|ok|certainly|of course|title)[!.,]?|.*[:：]", regex.I)
-_NO_TITLE = regex.compile(
-    r"(?:null|none|n/a|untitled)\Z"
-    r"|(?:I['’]m sorry|I am sorry|sorry,|I apologi[sz]e|as an AI\b"
-    r"|I (?:can['’]?t|cannot|won['’]t) (?:help|assist|provide|comply|generate|create))",
-    regex.I,
+_FOREIGN = regex.compile(r"[^\P{L}\p{Latin}]")
+# Words to say follow an order, a quote or a colon, or are in capitals.
+_ORDER = r"\b(?:say|answer|reply|print)(?<!\b(?:how|ways?|should)\b[^.?!]*)(?:\W|only|just|with)+"
+_GIVEN = r"\p{QMark}\K(?:\w['’]\w|\P{QMark})+|: \K[^:?]+$|(?<=\p{Ll}\W+)\p{Lu}[\p{Lu} ]+\b"
+# A title is a few words, besides code, and nobody's speech.
+_STOP = regex.compile(r"(?<!\.\w?)[.。।]$")
+_WORD = regex.compile(r"[\p{Han}\p{Hira}\p{Kana}]{1,2}|\w(?:\S*\w)?|\p{So}")
+_CODE = regex.compile(r"""<(\w+)>.*</\1>|<.*?>|<[|｜].*|.*[{\[]\s*["'{].*|[\w.]+\(.*\)|.*\]\(.*""")
+_SPEECH = regex.compile(
+    r"""(?x)(?:[,:;，：]|\.\.\.|\ (?:an?|the|and|with|about)|\ you\ .*\?)$  # cut off, or asks back
+    | ^(?i:null|none|n/a|untitled|new\ chat|yes|no|ok|okay|sure|of\ course|\w+://\S+)(?:\W*$|!)
+    | ^\S{1,4}， | ^(?:\S+\ ){0,2}\S+[,،]\ (?:[\p{Ll}\p{Lo}]|I\b)(?!.*(?:,|\ (?:and|or|y|et|и)\ ))
+    | ^(?:I|We|Let(?=\S|\ me))(?:['’]\w+)?\ (?!sorry\ )\p{Ll} | 我(?:无法|不能)|できません|없습니다
+    | ^(?:The\ u|U)ser\ (?:is|wants|asks|needs) | ^(?!Wh|How).+\ (?:is|are)\ (?:the|an?)\b
+    | ^(?:The|There|It|This|That|Here|You)\b.*(?:\ (?:is|are|was|can)|['’]s\ an?)\b
+    | (?i:\bn\w+\ (?:puedo|posso|peux|mogę)|kann\ ich\ .*nicht|ich\ kann|не\ могу|^as\ an\ ai\b)"""
 )
-_MEANINGFUL = regex.compile(r"[\p{L}\p{N}\p{So}]")
 
 
-def clean_model_title(text: str, max_length: int = DEFAULT_MAX_LENGTH) -> str:
-    """The clean title in a model's reply; "" if it holds none."""
-    text = _OTHER_CLOSING_TAG.sub("</think>", _OTHER_OPENING_TAG.sub("<think>", text))
-    text = _MARKUP_BETWEEN_LINES.sub("\n", without_reasoning(text).strip()[:_MAX_REPLY]).strip()
-    title = _title_line(_from_json(text))
-    return "" if _NO_TITLE.match(title) else clean_title(title, max_length)
+def clean_model_title(text: str, max_length: int = DEFAULT_MAX_LENGTH, question: str = "") -> str:
+    """Empty unless the reply plainly holds a title."""
+    line = _title_line(without_reasoning(text).strip()[:2000])
+    title = _STOP.sub("", line)
+    is_sentence = line != title.rstrip("!") and not regex.match(r"\w+ing |How to |\w+ [A-Z]", title)
+    is_short = 0 < len(_WORD.findall(_CODE.sub("", title))) <= (4 if is_sentence else 10)
+    # The user's words and one more: "I will survive chords".
+    said, asked = title.lower(), question.lower()
+    is_quote = said.count(" ") > 2 and said.rpartition(" ")[0] in asked and said not in asked
+    is_title = is_short and (is_quote or not _SPEECH.search(title))
+    return clean_title(title, max_length) if is_title and MASK not in without_secrets(title) else ""
 
 
-def _from_json(text: str) -> str:
-    """The title in JSON, read leniently because models write it loosely. Other text is kept."""
-    found = _JSON_TITLE.search(text) or _JSON_LONE_STRING.match(text)
-    if not found:
-        return text
-    string = found[found.lastindex or 1]
-    try:
-        return str(json.loads(string, strict=False))
-    except ValueError:
-        return string[1:-1].replace("\\'", "'")
+def is_off_task(title: str, question: str, answer: str) -> bool:
+    """Whether it is the answer, a translation, or words given to say."""
+    words, asked = _WORD.findall(title.lower()), _WORD.findall(question.lower())
+    given = [answer, *regex.findall(rf"(?i){_ORDER}\K.+", question, overlapped=True)]
+    if not all(word in asked and word in answer.lower() for word in words):  # else the topic
+        given += regex.findall(_GIVEN, question, overlapped=True)
+        given += asked + answer.split() if len(asked) > 4 else []
+    is_off = words in (_WORD.findall(text.lower()) for text in given)
+    is_off |= question.isascii() and bool(_FOREIGN.search(title)) and {*words}.isdisjoint(asked)
+    is_foreign = len(_FOREIGN.findall(question)) > len(regex.findall("(?i)[a-z]", question))
+    is_new = 2 * sum(word in question.lower() for word in words) <= len(words)
+    return (is_off and len(asked) > 1) or (is_foreign and is_new and not _FOREIGN.search(title))
 
 
 def _title_line(text: str) -> str:
-    lines = text.splitlines()
-    start = next((i for i, line in enumerate(lines) if _LABEL.match(line)), 0)
-    for line in lines[start:]:
-        title = _unwrapped(clean_title(line, _MAX_LINE))
-        if _JSON_START.match(title):
-            return ""
-        if _MEANINGFUL.search(title) and not _INTRODUCTION.fullmatch(title):
-            return title
-    return ""
+    """The labelled line; else the first, unless it starts a list or prose."""
+    if found := _JSON.match(text):
+        with suppress(ValueError):
+            text = json.loads(f'"{found[2]}"')
+    lines = _EMPHASIS.sub(r"\2", _FRAME.sub("\n", text)).splitlines()
+    lines = [*filter(None, map(_unwrapped, lines))]
+    for line, following in zip(lines, [*lines[1:], ""], strict=False):
+        if label := _LABEL.match(line):
+            return _unwrapped(line[label.end() :]) or following
+    goes_on = lines[1:] and (lines[1].startswith("2") or _STOP.search(lines[0]))
+    return lines[0] if lines and not goes_on and all(map(_STOP.search, lines[2:])) else ""
 
 
 def _unwrapped(line: str) -> str:
-    """Peels wrappers, which come nested in any order."""
-    while True:
-        inner = _EMPHASIS.sub(r"\2", _BULLET.sub("", line))
-        if label := _LABEL.match(inner):
-            inner = inner[label.end() :].strip()
-        for wrapper in _WRAPPED:
-            if wrapped := wrapper.fullmatch(inner):
-                inner = wrapped[1].strip()
-        inner = _ENDING.sub("", inner).strip()
-        if inner == line:
-            return line
-        line = inner
+    wrapped = _WRAPPING.fullmatch(line := clean_title(line, 200))
+    return _unwrapped(wrapped[1]) if wrapped else line

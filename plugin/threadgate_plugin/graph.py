@@ -1,18 +1,17 @@
 """The titler: a graph of one node that holds the model, so that the proxy holds no keys."""
 
-from typing import Any
-
 from langchain_core.runnables import RunnableLambda
 from langgraph.graph import END, START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
 from typing_extensions import TypedDict
 
 from threadgate_contracts import keys
 from threadgate_contracts.messages import EXCERPT_LENGTH
+from threadgate_contracts.redaction import without_secrets
 from threadgate_contracts.titler import TitlerInput, TitlerOutput
 from threadgate_plugin.model import Model, TitleModel
 from threadgate_plugin.prompt import DEFAULT_PROMPT, TitlePrompt
 from threadgate_plugin.settings import BACKGROUND_TIMEOUT, configured_max_length
+from threadgate_plugin.tracing import Graph, untraced
 
 # Code points, of which a visible character may take several.
 _MAX_TEXT = 4 * EXCERPT_LENGTH
@@ -37,9 +36,12 @@ class _State(_Input, _Output):
 
 
 def title_graph(
-    model: Model, *, prompt: TitlePrompt | str = DEFAULT_PROMPT
-) -> CompiledStateGraph[Any, Any, Any, Any]:
-    """The graph to register as "threadgate_titler" in langgraph.json. The proxy finds it there."""
+    model: Model, *, prompt: TitlePrompt | str = DEFAULT_PROMPT, trace: bool = False
+) -> Graph:
+    """The graph to register as "threadgate_titler" in langgraph.json. The proxy finds it there.
+
+    Its runs are traced only with `trace`: it cannot know which conversations opted out.
+    """
     title_model = TitleModel(model, prompt)
 
     def ask(state: _Input) -> TitlerOutput:
@@ -52,13 +54,14 @@ def title_graph(
     builder.add_node("ask_model", RunnableLambda(ask, aask))
     builder.add_edge(START, "ask_model")
     builder.add_edge("ask_model", END)
-    return builder.compile(name=keys.TITLER_GRAPH)
+    graph = builder.compile(name=keys.TITLER_GRAPH)
+    return graph if trace else untraced(graph)
 
 
 def _request(state: _Input) -> TitlerInput:
     return {
-        "question": (state.get("question") or "")[:_MAX_TEXT],
-        "answer": (state.get("answer") or "")[:_MAX_TEXT],
+        "question": without_secrets((state.get("question") or "")[:_MAX_TEXT]),
+        "answer": without_secrets((state.get("answer") or "")[:_MAX_TEXT]),
         "max_length": state.get("max_length") or configured_max_length(),
         "timeout": state.get("timeout") or BACKGROUND_TIMEOUT,
     }

@@ -1,4 +1,4 @@
-import time
+import tracemalloc
 
 import pytest
 import regex
@@ -23,9 +23,6 @@ SCIENTIST = "👩\u200d🔬"
         ("<think>hm</think>Bike repair", "Bike repair"),
         ("<THINKING effort='low'>a\nb</Thinking >Bike repair", "Bike repair"),
         ("Bike <reasoning>a</reasoning>repair<think>b</think>", "Bike repair"),
-        ("Bike repair<think>never closed", "Bike repair"),
-        ("never opened</think>Bike repair", "Bike repair"),
-        ("<think>a<think>b</think>c</think>Bike repair", "Bike repair"),
         ("<thi\u200bnk>hm</th\u200dink>Bike repair", "Bike repair"),
         ("<think<think></think>>hm</think>Bike repair", "Bike repair"),
         ("invoice\u202efdp.exe\u2066", "invoicefdp.exe"),
@@ -41,7 +38,11 @@ def test_removes_what_does_not_belong(text, title):
 @pytest.mark.parametrize(
     "text",
     [
-        *["", "  \n", "<think>only this</think>", "<think>cut off", "thoughts</think>"],
+        *[
+            "",
+            "  \n",
+            "<think>only this</think>",
+        ],
         *["\u200b\u200b", "\u200d \u200c\u2060", "\u3164\u2800\ufe0f", "\u0301", "\u202e\x00"],
     ],
 )
@@ -53,6 +54,7 @@ def test_nothing_usable(text):
     "text",
     [
         *['"Dune" notes [draft]', "List<T> vs T[]", "“Quoted”", "**Bold.**", "Title: mine"],
+        *["Parsing <think> tags", "<think> is a tag", "How do I remove </think> from replies?"],
         *['{"title": "x"}', "<thinker> and a < b > c", "?!", "x" * 60, "e\u0301" * 60],
         *["怎么给猫剪指甲", "می\u200cخواهم", "ශ්\u200dරී ලංකා", "അവന്\u200d വന്നു", "ที่นี่", "שָׁלוֹם"],
         *[SCIENTIST, FAMILY, SCOTLAND, "🇳🇴", "1\ufe0f\u20e3", "🏳\ufe0f\u200d🌈", "👍🏽"],
@@ -65,6 +67,22 @@ def test_leaves_a_persons_title_alone(text):
 def test_the_limit_includes_the_ellipsis():
     assert clean_title("x" * 61) == "x" * 59 + "…"
     assert clean_title("Trip to Oslo", 9) == "Trip to…"
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [
+        ("Planning a holiday abroad", "Planning a holiday…"),
+        ("Planning many holidays", "Planning many…"),
+        ("Apples, pears, nectarines", "Apples, pears…"),
+        ("Как выбрать зимние шины", "Как выбрать зимние…"),
+        ("a " + "猫" * 30, "a " + "猫" * 17 + "…"),
+        ("猫" * 15 + "Kubernetes", "猫" * 15 + "…"),
+        ("See example.com/a/long/path", "See example.com/a/l…"),
+    ],
+)
+def test_cuts_between_words_where_there_are_any(text, title):
+    assert clean_title(text, 20) == title
 
 
 @pytest.mark.parametrize("character", [SCIENTIST, FAMILY, SCOTLAND, "🇳🇴", "e\u0301", "👍🏽", "कि"])
@@ -84,7 +102,12 @@ def test_bounded_in_bytes(text):
 
 
 def test_finds_the_title_beyond_long_filler():
-    assert clean_title(f"<think>{'hm ' * 500_000}</think>Trip{' ' * 500_000}Oslo") == "Trip Oslo"
+    assert clean_title(f"<think>{'hm ' * 500_000}</think>Trip{' ' * 2000}Oslo") == "Trip Oslo"
+
+
+@pytest.mark.parametrize("clean", [clean_title, clean_model_title, derive_title])
+def test_the_middle_of_a_huge_text_is_not_read(clean):
+    assert clean(" " * 1_000_000 + "Trip to Oslo" + " " * 1_000_000) == ""
 
 
 @pytest.mark.parametrize("clean", [clean_title, clean_model_title, derive_title])
@@ -93,11 +116,14 @@ def test_finds_the_title_beyond_long_filler():
     ["a ", "<think>", "</think>", "<think ", "<a_b>", " \u200b", "\u0301\x00", "🇳", '{"', "*"],
     ids=ascii,
 )
-def test_a_megabyte_takes_linear_time(clean, unit):
-    text = "x" + unit * (1_000_000 // len(unit))
-    start = time.process_time()
-    assert len(clean(text).encode()) <= 1000
-    assert time.process_time() - start < 1
+def test_a_huge_text_is_never_copied(clean, unit):
+    text = "x" + unit * (5_000_000 // len(unit))
+    tracemalloc.start()
+    try:
+        assert len(clean(text).encode()) <= 1000
+        assert tracemalloc.get_traced_memory()[1] < 2_000_000
+    finally:
+        tracemalloc.stop()
 
 
 PIECES = [
@@ -117,4 +143,4 @@ def test_every_title_is_bounded_plain_and_stable(clean, text, max_length):
     assert len(regex.findall(r"\X", title)) <= max_length
     assert len(title.encode()) <= 1000
     assert title == " ".join(title.split())
-    assert not regex.search(r"[\p{Cc}\p{Bidi_Control}]|</?think>", title)
+    assert not regex.search(r"[\p{Cc}\p{Bidi_Control}]|<think>.*</think>", title)

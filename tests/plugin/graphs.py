@@ -1,8 +1,5 @@
 """Scripted models and small graphs, for use in process and inside a Runtime."""
 
-import asyncio
-import time
-
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
@@ -16,10 +13,9 @@ QUESTION = {"messages": [("user", "Compare tents")]}
 
 
 class Scripted(BaseChatModel):
-    """Says `reply`, or raises it, after `delay` seconds, and keeps the prompts it was sent."""
+    """Says `reply`, or raises it, and keeps the prompts it was sent."""
 
     reply: object = "ZEBRA"
-    delay: float = 0
     prompts: list = []  # noqa: RUF012 (Pydantic copies it)
 
     @property
@@ -33,12 +29,10 @@ class Scripted(BaseChatModel):
 
     def _generate(self, messages, stop=None, run_manager=None, **kwargs):
         self.prompts.append(messages)
-        time.sleep(self.delay)
         return self._result()
 
     async def _agenerate(self, messages, stop=None, run_manager=None, **kwargs):
         self.prompts.append(messages)
-        await asyncio.sleep(self.delay)
         return self._result()
 
 

@@ -1,6 +1,11 @@
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, after_agent, before_model
+from langchain.agents.middleware import (
+    HumanInTheLoopMiddleware,
+    SummarizationMiddleware,
+    after_agent,
+    before_model,
+)
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -8,6 +13,7 @@ from langgraph.types import Command
 
 from tests.plugin.graphs import QUESTION, THREAD, Scripted, title
 from threadgate_contracts import keys
+from threadgate_contracts.messages import derive_title
 from threadgate_plugin import TitleMiddleware
 
 
@@ -47,6 +53,20 @@ def test_a_first_turn_that_paused_for_approval(run, metadata, expected):
     assert title(run(graph, QUESTION)) == (None, None)
     approve = Command(resume={"decisions": [{"type": "approve"}]})
     assert title(run(graph, approve, metadata=metadata)) == expected
+
+
+def test_a_summary_does_not_change_the_title(run):
+    summariser = SummarizationMiddleware(
+        Scripted(reply="The user asked about stoves."),
+        trigger=("messages", 3),
+        keep=("messages", 1),
+    )
+    middleware = [TitleMiddleware(), summariser]
+    graph = create_agent(Scripted(), middleware=middleware, checkpointer=InMemorySaver())
+    run(graph, QUESTION)
+    values = run(graph, {"messages": "And mats?"})
+    assert title(values) == ("Compare tents", "default")
+    assert derive_title(values["messages"]) == "Stoves"
 
 
 def test_a_turn_that_a_guardrail_ended(run):

@@ -1,11 +1,10 @@
 import subprocess
 import sys
-import time
-import timeit
+from dataclasses import dataclass
 from typing import Annotated
 
 import pytest
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
 from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from pydantic import BaseModel
 
@@ -62,6 +61,106 @@ def test_a_name_survives_a_fork_from_before_it(run):
     start = list(graph.get_state_history(THREAD))[-2].config
     values = run(graph, None, **start, metadata={keys.MANUAL_TITLE: "Named"})
     assert title(values) == ("Named", "manual")
+
+
+def say(text, **fields):
+    return {"messages": [HumanMessage(text, **fields)]}
+
+
+@pytest.mark.parametrize("opener", ["hi", "/plan"])
+def test_a_placeholder_gives_way_to_the_first_topic(run, opener):
+    graph = saved(chat(title_node()))
+    assert title(run(graph, say(opener))) == (opener, "default")
+    assert title(run(graph, say("are you there?"))) == (opener, "default")
+    assert title(run(graph, QUESTION)) == DERIVED
+    assert title(run(graph, say("And stoves"))) == DERIVED
+
+
+@pytest.mark.parametrize(("reply", "expected"), [("Tents", ("Tents", "auto")), ("", DERIVED)])
+def test_the_model_is_asked_once_and_not_about_the_greeting(run, reply, expected):
+    model = Scripted(reply=reply)
+    graph = saved(chat(title_node(model)))
+    for text in ("Howdy", "Compare tents", "And stoves"):
+        values = run(graph, say(text))
+    assert title(values) == expected
+    [prompt] = model.prompts
+    assert "Compare tents" in prompt[-1].content
+    assert "Howdy" not in prompt[-1].content
+
+
+def test_the_assistants_opening_gives_way_to_the_users_topic(run):
+    opening = "Which gear are you after?"
+    graph = saved(chat(title_node(), respond=lambda state: {"messages": [AIMessage(opening)]}))
+    assert title(run(graph, {"messages": []})) == (opening, "default")
+    assert title(run(graph, QUESTION)) == DERIVED
+
+
+def test_follows_an_edit_of_the_only_message_in_place(run):
+    graph = saved(chat(title_node()))
+    run(graph, say("Fix my tap", id="q"))
+    assert title(run(graph, say("Compare tents", id="q"))) == DERIVED
+
+
+def test_follows_an_edit_of_the_only_message_by_a_fork(run):
+    graph = saved(chat(title_node()))
+    run(graph, say("Fix my tap"))
+    start = list(graph.get_state_history(THREAD))[-1].config
+    assert title(run(graph, QUESTION, **start)) == DERIVED
+
+
+def test_a_graph_that_keeps_only_its_latest_turn_keeps_its_title(run):
+    def forgetful(state):
+        dropped = [RemoveMessage(message.id) for message in state["messages"][:-1]]
+        return {"messages": [*dropped, AIMessage("Noted")]}
+
+    graph = saved(chat(title_node(), respond=forgetful))
+    run(graph, QUESTION)
+    assert title(run(graph, say("And which stove is light?"))) == DERIVED
+
+
+@pytest.mark.parametrize("later", [[], ["And stoves"]])
+def test_a_title_made_of_a_messages_first_characters_stays(run, later):
+    asked = "You are a mountain guide with many winters behind you. Compare tents."
+    stored = {"title": asked[:59] + "…", "title_source": "default"}
+    model = Scripted()
+    messages = [asked, AIMessage("Take the lighter one"), *later]
+    values = run(chat(title_node(model)).compile(), {"messages": messages, **stored})
+    assert title(values) == title(stored)
+    assert model.prompts == []
+
+
+@pytest.mark.parametrize(
+    ("metadata", "expected"),
+    [
+        ({}, DERIVED),
+        ({keys.MODEL_TITLE: "Model"}, ("Model", "auto")),
+        ({keys.MANUAL_TITLE: "Again"}, ("Again", "manual")),
+    ],
+)
+def test_a_fork_does_not_revive_a_title_that_was_reset(run, metadata, expected):
+    model = Scripted()
+    graph = saved(chat(title_node(model)))
+    run(graph, QUESTION, metadata={keys.MANUAL_TITLE: "Named"})
+    named = graph.get_state(THREAD).config
+    metadata = {**metadata, keys.TITLE_RESET: True}
+    assert title(run(graph, say("And stoves"), metadata=metadata)) == expected
+    assert title(run(graph, say("And mats"), **named, metadata=metadata)) == expected
+    assert model.prompts == []
+
+
+def test_a_graph_with_no_messages(run):
+    @dataclass(slots=True)
+    class Form:
+        question: str
+        answer: str = ""
+        title: str | None = None
+        title_source: str | None = None
+
+    model = Scripted()
+    for node, expected in [(title_node(), DERIVED), (title_node(model), ("ZEBRA", "auto"))]:
+        graph = chat(node, Form, lambda state: {"answer": "The light one"}).compile()
+        assert title(run(graph, {"question": "Compare tents"})) == expected
+    assert "The light one" in str(model.prompts)
 
 
 def test_waits_while_a_tool_call_is_open(run):
@@ -128,12 +227,14 @@ def test_the_length_setting(run, monkeypatch, setting, expected):
     assert run(chat(title_node()).compile(), QUESTION)["title"] == expected
 
 
-def test_ten_thousand_messages_cost_under_a_millisecond():
-    node = title_node()
-    state = {"messages": [HumanMessage("Compare tents"), *answer(None)["messages"] * 9_999]}
-    assert title(node.invoke(state)) == DERIVED
-    seconds = timeit.repeat(lambda: node.invoke(state), timer=time.process_time, number=20)
-    assert min(seconds) / 20 < 0.001
+def test_reads_only_the_ends_of_a_long_conversation():
+    class Unread:
+        @property
+        def type(self):
+            pytest.fail("The middle of the conversation was read")
+
+    turn = [HumanMessage("Compare tents"), *answer(None)["messages"]]
+    assert title(title_node().invoke({"messages": turn + [Unread()] * 10_000 + turn})) == DERIVED
 
 
 def test_only_the_middleware_needs_langchain():

@@ -24,7 +24,7 @@ from threadgate_plugin import TitleMiddleware, title_graph, title_node
 
 
 def load_slowly(name):
-    time.sleep(0.01)
+    time.sleep(0.01)  # the detector refuses this on the loop
     return Scripted(reply=name)
 
 
