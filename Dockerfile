@@ -1,10 +1,10 @@
-FROM python:3.12-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/threadgate \
     && /opt/threadgate/bin/pip install --no-cache-dir ".[proxy,postgres]"
 
-FROM python:3.12-slim
+FROM python:3.15-slim
 RUN useradd --uid 10001 --no-log-init --create-home --home-dir /data threadgate
 COPY --from=build /opt/threadgate /opt/threadgate
 ENV PATH="/opt/threadgate/bin:$PATH" THREADGATE_HOST=0.0.0.0 THREADGATE_PORT=8400

@@ -34,11 +34,42 @@ services:
 
   runtime:
     image: ${RUNTIME_IMAGE:?Set RUNTIME_IMAGE in .env to the image of your Runtime}
-    # Its own settings: model keys, its database and so on.
+    # Its own settings: LANGSMITH_API_KEY, LANGGRAPH_CLOUD_LICENSE_KEY, model keys and so on.
     env_file:
+      - compose.runtime.env
       - path: .env.runtime
         required: false
-    networks: [runtime]
+    networks: [runtime, runtime-storage]
+    depends_on:
+      runtime-database:
+        condition: service_healthy
+      runtime-redis:
+        condition: service_healthy
+    restart: unless-stopped
+
+  # Holds every conversation: back this one up.
+  runtime-database:
+    # The Runtime's store needs the vector extension for semantic search.
+    image: pgvector/pgvector:pg16
+    environment:
+      POSTGRES_USER: runtime
+      POSTGRES_PASSWORD: ${RUNTIME_PASSWORD:-${INDEX_PASSWORD}}
+    healthcheck:
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, runtime]
+      interval: 2s
+      retries: 30
+    volumes:
+      - runtime-database:/var/lib/postgresql/data
+    networks: [runtime-storage]
+    restart: unless-stopped
+
+  runtime-redis:
+    image: redis:7
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 2s
+      retries: 30
+    networks: [runtime-storage]
     restart: unless-stopped
 
   index:
@@ -58,8 +89,11 @@ services:
 
 networks:
   runtime:
+  runtime-storage:
+    internal: true
   index:
     internal: true
 
 volumes:
+  runtime-database:
   index:

@@ -1,3 +1,3 @@
-from threadgate_proxy.cli import main
+from threadgate_proxy.app.cli import main
 
 main(prog_name="threadgate")

@@ -39,12 +39,25 @@ class Thread:
         self.exists = Register(False)
         self.title = Register(None)  # the manual one
         self.pinned = Register(False)
+        self.folder = Register(None)
+        # Its one run was sent to the background, so that the end must be news.
+        self.is_left = False
+        # Whether its user has marked that end as read.
+        self.is_read = Register(False)
         # By each message's unique text, how often the Runtime may have taken its run.
         self.runs = {}
         # The messages whose answer the user saw to its end.
         self.answered = set()
         # A turn that the database was down for shows a moment late; any other shows at once.
         self.has_indexed_turn = False
+        # The checkpoint that the user saw last, to send with the next message.
+        self.head = None
+
+    @property
+    def has_open_run(self):
+        """Such a run may yet move the head, and then a fork is the user's own doing."""
+        unanswered = self.runs.keys() - self.answered
+        return any(self.runs[text].allowed != {0} for text in unanswered)
 
     @property
     def must_be_listed(self):
@@ -52,7 +65,7 @@ class Thread:
         return has_title and self.exists.allowed == {True}
 
     def mismatch(self, found):
-        """`found` holds `title` and `pinned`, or is None for a thread that is not there."""
+        """`found` holds `title`, `pinned` and `folder`, or is None for an absent thread."""
         if (found is not None) not in self.exists.allowed:
             return f"{self.id} is {'there' if found else 'gone'}"
         for name, value in (found or {}).items():

@@ -1,10 +1,18 @@
+import pytest
+
 from tests.faults.run import run
 from tests.faults.stack import FAULTS
 
 
+@pytest.mark.timeout(400)
 async def test_a_short_run_with_each_fault_finds_nothing(tmp_path):
     report = await run(tmp_path, seed=1, operations=360, faults=len(FAULTS), users=12)
     assert report.findings == []
     # The run means something only if work got through and the faults were felt.
     assert report.counts["acknowledged"] > 100
     assert report.counts["indeterminate"] + report.counts["refused"] > 5
+    assert report.counts["stray answers"] > 5
+    assert report.counts["cached heads"] > 5
+    assert report.counts["title copies"] > 5
+    assert report.counts["notifications"] > 5
+    assert report.counts["refused notifications"] > 1

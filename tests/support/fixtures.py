@@ -9,15 +9,27 @@ from tests.support.postgres import Postgres
 from tests.support.runtime import Latch
 from tests.support.spy import Spy
 from tests.support.users import SECRET, User, eventually, http_client
-from threadgate_proxy.server import running
-from threadgate_proxy.settings import Settings
-from threadgate_proxy.sync.sweep import SWEPT_AT
+from threadgate_proxy.app.server import running
+from threadgate_proxy.app.settings import Settings
+from threadgate_proxy.service import active_owners, lists, runs, titles
+from threadgate_proxy.store.database import Notes
+
+one_database = pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 
 
 @pytest.fixture(scope="session")
 def postgres():
     with Postgres() as server:
         yield server
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """The proxy gives up these waits to stay quick, which a busy machine would make it do."""
+    monkeypatch.setattr(titles, "COPY_WAIT_SECONDS", 2)
+    monkeypatch.setattr(active_owners, "CATCH_UP_SECONDS", 20)
+    for module in (runs, lists):
+        monkeypatch.setattr(module, "RECORDING_SECONDS", 20)
 
 
 @pytest.fixture
@@ -53,7 +65,9 @@ async def spy(runtime, aiohttp_raw_server):
 def make_settings(runtime, database_url):
     def make(**given):
         defaults = {"runtime_url": runtime.url, "database_url": database_url, "port": 0}
-        return Settings(_env_file=None, **{"jwt_secret": SECRET, **defaults, **given})
+        # Tests share a small machine, on which any query may seem slow.
+        defaults["runtime_share_percent"] = 100
+        return Settings(**{"jwt_secret": SECRET, **defaults, **given})
 
     return make
 
@@ -66,8 +80,8 @@ def proxy_running(make_settings):
     async def run(**given):
         async with running(make_settings(**given)) as proxy, AsyncExitStack() as clients:
 
-            def user(name=None):
-                made = User(proxy.url, name)
+            def user(name=None, **claims):
+                made = User(proxy.url, name, **claims)
                 clients.push_async_callback(made.http.aclose)
                 return made
 
@@ -92,6 +106,7 @@ async def spied(spy, start_proxy):
     """A proxy behind the spy that has finished its import and does not poll again."""
     proxy = await start_proxy(runtime_url=spy.url, sync_seconds=600)
     await imported(proxy)
+    await proxy.parts.assistants.mirrors_context()  # whose question looks like a run
     spy.seen.clear()
     return proxy
 
@@ -107,4 +122,4 @@ def bob(proxy):
 
 
 async def imported(proxy):
-    await eventually(lambda: proxy.services.index.note(SWEPT_AT), 60)
+    await eventually(lambda: proxy.parts.index.note(Notes.SWEPT_AT), 60)

@@ -4,9 +4,12 @@
 |-------------------|------------------------------------------------------------|
 | `hold:NAME`       | waits until the file NAME exists in the Runtime's folder   |
 | `approve`         | pauses for approval, then runs its tool or does not        |
+| `file:N`          | puts a file of N bytes into that approval                  |
+| `nest:N`          | wraps that approval in N objects                           |
 | `fail`            | raises                                                     |
 | `whoami`          | answers with its `configurable`, as JSON                   |
 | `bytes:N`         | answers with N bytes                                       |
+| `tool-result:ID`  | ends its turn on a tool's result, with no answer after it  |
 | `ticks:N`         | streams N custom events, 50 ms apart                       |
 
 | The question holds  | The title model                                          |
@@ -23,7 +26,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -47,6 +50,15 @@ async def wait_for_file(name):
         await asyncio.sleep(0.02)
 
 
+def question(text):
+    asked = "May I?"
+    if size := argument("file", text):
+        asked = {"question": asked, "file": "x" * int(size)}
+    for _ in range(int(argument("nest", text) or 0)):
+        asked = {"inner": asked}
+    return asked
+
+
 async def answer(state, config):
     text = str(state["messages"][-1].content)[:500]
     if name := argument("hold", text):
@@ -59,13 +71,16 @@ async def answer(state, config):
         raise ValueError("The agent failed on purpose.")
     reply = f"You said: {text[:80]}"
     if "approve" in text:
-        reply = "The tool ran." if interrupt("May I?") == "yes" else "The tool did not run."
+        reply = "The tool ran." if interrupt(question(text)) == "yes" else "The tool did not run."
     if "whoami" in text:
         shown = {k: v for k, v in config["configurable"].items() if type(v) is str}
         shown["context_thread_id"] = getattr(get_runtime().context, "thread_id", None)
         reply = json.dumps({**shown, "context_tone": getattr(get_runtime().context, "tone", None)})
     if size := argument("bytes", text):
         reply = "x" * int(size)
+    if call_id := argument("tool-result", text):
+        call = AIMessage("", tool_calls=[{"id": call_id, "name": "look_up", "args": {}}])
+        return {"messages": [call, ToolMessage(reply, tool_call_id=call_id)]}
     return {"messages": [AIMessage(reply)]}
 
 

@@ -36,6 +36,10 @@ class Latch:
     def release(self):
         self._path.touch()
 
+    def reset(self):
+        self._path.unlink()
+        self._path.with_suffix(".started").unlink()
+
 
 def conversation(question, answer="An answer."):
     return [{"type": "human", "content": question}, {"type": "ai", "content": answer}]

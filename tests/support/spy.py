@@ -7,6 +7,8 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from threadgate_proxy.runtime.client import Answer
+
 
 @dataclass
 class Seen:
@@ -33,6 +35,9 @@ class Spy:
         self.session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=2),
             timeout=aiohttp.ClientTimeout(total=None),
+            auto_decompress=False,
+            skip_auto_headers=["Accept-Encoding"],
+            response_class=Answer,  # which does not reuse a connection after a 500
         )
 
     async def handle(self, request):

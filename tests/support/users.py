@@ -15,7 +15,9 @@ SECRET = secrets.token_hex(32)
 
 
 def token_for(user, seconds=3600, **claims):
-    return jwt.encode({"sub": user, "exp": time.time() + seconds, **claims}, SECRET, "HS256")
+    return jwt.encode(
+        {"sub": user, "exp": time.time() + seconds, **claims}, jwt.Key.load(SECRET, "HS256")
+    )
 
 
 def http_client(url, token=None):
@@ -52,9 +54,9 @@ async def sse_events(response):
 
 
 class User:
-    def __init__(self, url, name=None):
+    def __init__(self, url, name=None, **claims):
         self.name = name or f"user-{secrets.token_hex(4)}"
-        self.token = token_for(self.name)
+        self.token = token_for(self.name, **claims)
         self.http = http_client(url, self.token)
         self.sdk = LangGraphClient(self.http)
 

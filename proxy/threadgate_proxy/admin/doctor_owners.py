@@ -5,14 +5,12 @@ import shlex
 from collections import Counter, defaultdict
 
 from threadgate_contracts import keys
-from threadgate_proxy.admin.adopt import user_under
-from threadgate_proxy.admin.common import pages
 from threadgate_proxy.admin.findings import Findings
 from threadgate_proxy.admin.terminal import counted
-from threadgate_proxy.runtime.search import Thread
-from threadgate_proxy.services import Services
-from threadgate_proxy.settings import RUNTIME_KEYS
-from threadgate_proxy.sync.merge import owner_of
+from threadgate_proxy.admin.walking import Walk
+from threadgate_proxy.model.canonical import Json
+from threadgate_proxy.model.owner import RUNTIME_KEYS, as_name
+from threadgate_proxy.model.titles import TitleKey
 
 # Clients choose metadata, so what is remembered of it has to be bounded.
 MAX_KEYS = 200
@@ -24,6 +22,7 @@ _OWNER_NAME = re.compile(
     r".?(id|uuid|name|email)?",
     re.IGNORECASE,
 )
+_TITLE_KEYS = ("title", "name", "thread_title", "custom_title", "display_name", "displayName")
 # What Runtimes write when they know no user.
 _NOBODY = ("anonymous", "system", "langgraph-studio-user")
 
@@ -33,9 +32,9 @@ class _Clues:
         self.threads: Counter[str] = Counter()
         self.users: dict[str, set[str]] = defaultdict(set)
 
-    def add(self, thread: Thread) -> None:
-        for key in thread.metadata or {}:
-            user = user_under(thread, key)
+    def add(self, metadata: Json) -> None:
+        for key, value in metadata.items():
+            user = as_name(value)
             has_room = key in self.threads or len(self.threads) < MAX_KEYS
             if user and user not in _NOBODY and has_room and not key.startswith(keys.PREFIX):
                 self.threads[key] += 1
@@ -61,16 +60,22 @@ class _Clues:
         return f"{counted(self.threads[key])}, {counted(users, 'value')}{more}"
 
 
-async def check_owners(findings: Findings, services: Services) -> None:
+async def check_owners(findings: Findings, walk: Walk, title_key: str) -> None:
     owned = ownerless = 0
-    clues = _Clues()
-    async for page in pages(services):
-        for thread in page:
-            if owner_of(thread, services.settings.owner_key):
+    clues, titled = _Clues(), Counter[str]()
+    async for page in walk.pages():
+        for metadata in (thread.metadata for thread in page):
+            titled.update(key for key in _TITLE_KEYS if TitleKey(key).title_in(metadata))
+            if walk.ownership.of(metadata):
                 owned += 1
-            elif (thread.metadata or {}).get("graph_id") != keys.TITLER_GRAPH:
+            elif metadata.get("graph_id") != keys.TITLER_GRAPH:
                 ownerless += 1
-                clues.add(thread)
+                clues.add(metadata)
+    for key, count in titled.most_common(0 if title_key else 1):
+        findings.warning(
+            f"Titles in the metadata key `{key}` are ignored ({counted(count)}).",
+            f"If those are your users' renames, set THREADGATE_TITLE_KEY={key}.",
+        )
     counts = f"{owned:,} owned, {ownerless:,} ownerless."
     if ownerless:
         findings.warning(f"{counts} No user can see an ownerless thread.", *clues.remedies())

@@ -12,16 +12,16 @@ from typing import BinaryIO
 
 import msgspec
 
-from threadgate_contracts import keys
-from threadgate_contracts.precedence import shown_title
-from threadgate_proxy.admin.common import count_threads, for_each, pages
 from threadgate_proxy.admin.terminal import Tally, progress
-from threadgate_proxy.canonical import Json
-from threadgate_proxy.errors import SetupError
-from threadgate_proxy.runtime.client import Refused
-from threadgate_proxy.runtime.search import Thread
-from threadgate_proxy.services import Services
-from threadgate_proxy.sync.merge import merge, owner_of
+from threadgate_proxy.admin.walking import Walk, for_each
+from threadgate_proxy.model.canonical import Json
+from threadgate_proxy.model.errors import SetupError
+from threadgate_proxy.model.merge import merge
+from threadgate_proxy.model.owner import Owner, is_allowed
+from threadgate_proxy.model.titles import title_of
+from threadgate_proxy.runtime import threads
+from threadgate_proxy.runtime.reader import Reader
+from threadgate_proxy.runtime.threads import RuntimeThread
 
 EXPORTED = "Exported"
 STATELESS = "Exported with no state, which the Runtime could not read"
@@ -30,7 +30,7 @@ STATELESS = "Exported with no state, which the Runtime could not read"
 _CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-async def write_threads(services: Services, user: str, file: BinaryIO) -> Tally:
+async def write_threads(walk: Walk, reader: Reader, owner: Owner, file: BinaryIO) -> Tally:
     tally = Tally()
 
     def write(record: Json | None) -> None:
@@ -43,9 +43,11 @@ async def write_threads(services: Services, user: str, file: BinaryIO) -> Tally:
             else:
                 tally.add(EXPORTED)
 
-    with progress("Exporting", await count_threads(services, user)) as bar:
-        async for page in pages(services, user):
-            await for_each([t.thread_id for t in page], partial(_record, services, user), write)
+    with progress("Exporting", await walk.count(owner)) as bar:
+        async for page in walk.pages(owner):
+            await for_each(
+                [t.thread_id for t in page], partial(_record, walk, reader, owner), write
+            )
     file.flush()
     return tally
 
@@ -71,35 +73,26 @@ def private_output(path: Path | None) -> Iterator[BinaryIO]:
         raise SetupError(f"{path or 'The output'} cannot be written: {error.strerror}.") from None
 
 
-async def _record(services: Services, user: str, thread_id: str) -> Json | None:
+async def _record(walk: Walk, reader: Reader, owner: Owner, thread_id: str) -> Json | None:
     """None for a thread that has just been deleted or changed hands."""
-    settings = services.settings
-    whole = await services.runtime.find(f"/threads/{thread_id}", answer=dict)
-    if (
-        whole is None
-        or owner_of(thread := msgspec.convert(whole, Thread), settings.owner_key) != user
-    ):
+    raw = await walk.runtime.find(f"/threads/{thread_id}", msgspec.Raw)
+    thread = raw and msgspec.json.decode(raw, type=RuntimeThread)
+    if not thread or not is_allowed(owner, walk.ownership.of(thread.metadata)):
         return None
-    state = await _state(services, thread_id, whole.pop("values", None))
-    thread.values = state and state.get("values")
-    row = merge(None, await services.reader.from_whole(thread), settings.owner_key)
-    metadata = {**row.metadata, keys.DERIVED_TITLE: row.derived_title}
-    title = shown_title(metadata, row.values or {}, settings.title_max_length)
+    whole = msgspec.json.decode(raw)
+    state = await threads.state_if_loadable(walk.runtime, thread_id, dict)
+    # Where the thread's graph no longer loads, its row may still hold the conversation.
+    values = (state or {}).get("values") or whole.get("values") or {}
+    whole.pop("values", None)
+    thread.values = msgspec.Raw(msgspec.json.encode(values))
+    merged = merge(None, await reader.from_whole(thread), owner)
+    title = title_of(merged, reader.max_title_length)
     return {
         "thread_id": thread_id,
         "title": title.text if title else None,
         "title_source": title.source if title else None,
+        "unread": merged.unread,
+        "folder": merged.folder,
         "thread": whole,
-        "state": state,
+        "state": {**(state or {}), "values": values} if state or values else None,
     }
-
-
-async def _state(services: Services, thread_id: str, row_values: object) -> Json | None:
-    """Where the thread's graph no longer loads, its row may still hold the conversation."""
-    try:
-        state: Json = await services.runtime.call("GET", f"/threads/{thread_id}/state", answer=dict)
-    except Refused as refusal:
-        if refusal.answered not in (400, 404, 500):
-            raise
-        return {"values": row_values} if row_values else None
-    return {**state, "values": state.get("values") or row_values or {}}

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import click
 
 from threadgate_proxy.admin.terminal import printable
-from threadgate_proxy.errors import Refusal, SetupError
+from threadgate_proxy.model.errors import ApiError, SetupError
 
 
 class Findings:
@@ -24,8 +24,8 @@ class Findings:
             yield
         except SetupError as error:
             self.problem(str(error))
-        except Refusal as refusal:
-            self.problem(refusal.detail, remedy)
+        except ApiError as error:
+            self.problem(error.detail, remedy)
 
     def ok(self, text: str) -> None:
         self._print("ok", text)

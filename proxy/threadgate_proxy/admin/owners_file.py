@@ -9,9 +9,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
 
-from threadgate_proxy import canonical
 from threadgate_proxy.admin.terminal import printable
-from threadgate_proxy.errors import Invalid, SetupError
+from threadgate_proxy.model import canonical
+from threadgate_proxy.model.errors import Invalid, SetupError
+from threadgate_proxy.model.owner import MAX_NAME_LENGTH, Owner, in_words, is_name, owner_named
 
 DELIMITERS = ",;\t"
 HEADER_WITHIN_LINES = 50
@@ -20,6 +21,7 @@ SHOWN_LENGTH = 60
 
 _THREAD_COLUMN = re.compile(r"(thread|conversation)(id)?")
 _USER_COLUMN = re.compile(r"(user|owner)(id)?|sub")
+_TENANT_COLUMN = re.compile(r"tenant(id)?")
 # How a spreadsheet is told to leave a value alone.
 _LITERAL = re.compile(r'="(.+)"')
 _SPOILT = {
@@ -42,7 +44,7 @@ _SPOILT = {
 
 class Entry(NamedTuple):
     thread_id: str
-    user: str
+    user: Owner
     line: int
 
 
@@ -54,6 +56,7 @@ class _Layout(NamedTuple):
     # The header and the lines above it.
     lines_to_skip: int = 0
     header: list[str] | None = None
+    tenant_column: int | None = None
 
 
 class Problems:
@@ -90,8 +93,8 @@ class Owners:
             self.count += 1
         elif earlier[0] != entry.user:
             raise Invalid(
-                f"gives thread {entry.thread_id} to {_shown(entry.user)}, "
-                f"but line {earlier[1]} gives it to {_shown(earlier[0])}."
+                f"gives thread {entry.thread_id} to {_shown(in_words(entry.user))}, "
+                f"but line {earlier[1]} gives it to {_shown(in_words(earlier[0]))}."
             )
 
     def __iter__(self) -> Iterator[Entry]:
@@ -150,11 +153,12 @@ def _layout(top: list[str], problems: Problems) -> _Layout:
             cells = _cells(line, delimiter)
             threads, users = _columns(cells, _THREAD_COLUMN), _columns(cells, _USER_COLUMN)
             if threads and users:
-                if len(threads) + len(users) > 2:
-                    names = ", ".join(_shown(cells[column]) for column in threads + users)
+                tenants = _columns(cells, _TENANT_COLUMN)
+                if len(threads) + len(users) > 2 or len(tenants) > 1:
+                    names = ", ".join(_shown(cells[column]) for column in threads + users + tenants)
                     problems.add(number, f"has the columns {names}: keep one of each kind.")
                     problems.raise_any()
-                return _Layout(delimiter, threads[0], users[0], len(cells), number, cells)
+                return _Layout(delimiter, threads[0], users[0], len(cells), number, cells, *tenants)
             if len(cells) > 1 and any(map(_thread_id, cells)):
                 return _Layout(delimiter, 0, 1, 2)
     return _Layout(DELIMITERS[0], 0, 1, 2)
@@ -181,7 +185,11 @@ def _entry(cells: list[str], layout: _Layout, line: int) -> Entry:
     thread_id = _thread_id(cells[layout.thread_column])
     if thread_id is None:
         raise Invalid(f"{_shown(cells[layout.thread_column])} is not a thread id (a UUID).{hint}")
-    return Entry(thread_id, _user(cells[layout.user_column]), line)
+    if not (user := cells[layout.user_column]):
+        raise Invalid("names no user: give one, or remove the line.")
+    tenant = "" if layout.tenant_column is None else cells[layout.tenant_column]
+    owner = owner_named(_name(user, "user"), tenant and _name(tenant, "tenant"))
+    return Entry(thread_id, owner, line)
 
 
 def _thread_id(cell: str) -> str | None:
@@ -191,24 +199,22 @@ def _thread_id(cell: str) -> str | None:
     return None
 
 
-def _user(cell: str) -> str:
+def _name(cell: str, what: str) -> str:
     """A wrong guess would give a conversation to a stranger, so a doubtful id is refused."""
-    if not cell:
-        raise Invalid("names no user: give one, or remove the line.")
     literal = _LITERAL.fullmatch(cell)
-    user = literal[1] if literal else cell
-    if not canonical.is_user(user) or not user.isprintable() or "\ufffd" in user:
+    name = literal[1] if literal else cell
+    if not is_name(name) or not name.isprintable() or "\ufffd" in name:
         raise Invalid(
-            f"the user {_shown(user)} holds an invisible or broken character, "
-            f"or more than {canonical.MAX_USER_LENGTH} characters."
+            f"the {what} {_shown(name)} holds an invisible or broken character, "
+            f"or more than {MAX_NAME_LENGTH} characters."
         )
     for kind, pattern in _SPOILT.items():
-        if not literal and pattern.fullmatch(user):
+        if not literal and pattern.fullmatch(name):
             raise Invalid(
-                f"the user {_shown(user)} looks like {kind}. Fill the column again, formatted as "
-                f'text; or, if this is the real id, write it as ="{user}".'
+                f"the {what} {_shown(name)} looks like {kind}. Fill the column again, formatted as "
+                f'text; or, if this is the real id, write it as ="{name}".'
             )
-    return user
+    return name
 
 
 def _shown(cell: str) -> str:

@@ -10,7 +10,7 @@ EXAMPLES = 3
 LOGGED_EVERY_SECONDS = 10
 
 
-def progress(what: str, total: int | None) -> "tqdm[Any]":
+def progress(what: str, total: int | None) -> tqdm[Any]:
     seconds = 0.1 if sys.stderr.isatty() else LOGGED_EVERY_SECONDS
     return tqdm(desc=what, total=total, unit=" threads", mininterval=seconds, maxinterval=seconds)
 

@@ -1,21 +1,28 @@
 """What the proxy needs to know of assistants and their graphs, remembered for a short while."""
 
+import math
+import time
 from collections import defaultdict
-from contextlib import suppress
-from typing import NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
 from urllib.parse import quote
+from uuid import uuid4
 
 import msgspec
 from cachetools import TTLCache
 
 from threadgate_contracts import keys
-from threadgate_proxy.canonical import Json
-from threadgate_proxy.runtime.client import Refused, Runtime
-
-T = TypeVar("T")
+from threadgate_proxy.model.canonical import Json, is_uuid
+from threadgate_proxy.runtime.catalog import ASSISTANTS
+from threadgate_proxy.runtime.client import Runtime
+from threadgate_proxy.runtime.outcomes import Declined, OddAnswer, Outcome
 
 REMEMBER_SECONDS = 30
+CONTEXT_SECONDS = 300
+# A gateway may deny a graph that was there, so that is believed only once it lasts.
+DOUBT_SECONDS = 10
 END = "__end__"
+_NO_SUCH = (Outcome.ABSENT, Outcome.INVALID)
 
 
 class Assistant(msgspec.Struct):
@@ -44,48 +51,52 @@ class _Drawing(msgspec.Struct):
 class Assistants:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._by_id: TTLCache[str, Assistant | None] = TTLCache(10_000, REMEMBER_SECONDS)
-        self._by_graph: TTLCache[str, Assistant | None] = TTLCache(1000, REMEMBER_SECONDS)
-        self._graphs: TTLCache[str, Graph] = TTLCache(1000, REMEMBER_SECONDS)
-        self._filters_context: TTLCache[str, bool] = TTLCache(1000, 10 * REMEMBER_SECONDS)
+        self._by_id: TTLCache[str, Assistant] = TTLCache(10_000, REMEMBER_SECONDS)
+        self._of_graphs: TTLCache[object, Any] = TTLCache(1000, REMEMBER_SECONDS)
+        self._of_contexts: TTLCache[object, Any] = TTLCache(1000, CONTEXT_SECONDS)
+        self._doubted_until: dict[str, float] = {}
         self._unsafe_nodes: set[tuple[str, str | None]] = set()
 
     async def get(self, assistant_id: str) -> Assistant | None:
-        if assistant_id in self._by_id:
-            return self._by_id.get(assistant_id)
-        assistant: Assistant | None = None
-        try:
-            target = f"/assistants/{quote(assistant_id, safe='')}"
-            assistant = await self._runtime.call("GET", target, answer=Assistant)
-        except Refused as refusal:
-            if refusal.answered not in (404, 422):  # the latter for a graph's name
-                raise
-        self._by_id[assistant_id] = assistant
-        return assistant
+        """That there is none is not remembered: a gateway may have said so."""
+        if known := self._by_id.get(assistant_id):
+            return known
+        if not is_uuid(assistant_id) and await self.of_graph(assistant_id):
+            return None
+        target = f"/assistants/{quote(assistant_id, safe='')}"
+        if found := await self._runtime.call("GET", target, answer=Assistant, unless=_NO_SUCH):
+            self._by_id[assistant_id] = found
+        return self._by_id.get(assistant_id)
 
     async def of_graph(self, graph_id: str) -> Assistant | None:
         """Any assistant that runs this graph."""
-        if graph_id in self._by_graph:
-            return self._by_graph.get(graph_id)
-        try:
+
+        async def search() -> Assistant | None:
             query = {"graph_id": graph_id, "limit": 1}
-            found: list[Assistant] = await self._runtime.call(
-                "POST", "/assistants/search", query, answer=list[Assistant]
+            found = await self._runtime.call(
+                "POST", ASSISTANTS, query, answer=list[Assistant], unless=_NO_SUCH, surely=True
             )
-        except Refused as refusal:
-            if refusal.answered not in (400, 404):
-                raise
-            found = []
-        assistant = self._by_graph[graph_id] = next(iter(found), None)
-        return assistant
+            if found:
+                self._doubted_until[graph_id] = math.inf
+                self._by_id[found[0].assistant_id] = found[0]
+            elif (until := self._doubted_until.get(graph_id, 0)) > time.time():
+                self._doubted_until[graph_id] = min(until, time.time() + DOUBT_SECONDS)
+                raise OddAnswer(f"The Runtime no longer has the graph `{graph_id}`.")
+            return next(iter(found or ()), None)
+
+        return await _remembered(self._of_graphs, ("assistant", graph_id), search)
 
     async def has_titler(self) -> bool:
         return await self.of_graph(keys.TITLER_GRAPH) is not None
 
     async def graph(self, graph_id: str) -> Graph:
-        graph = self._graphs.get(graph_id)
-        if graph is None:
-            graph = self._graphs[graph_id] = await self._inspect(graph_id)
+        async def inspect() -> Graph:
+            schemas = await self._describe(graph_id, "schemas", dict) or {}
+            channels = (schemas.get("state_schema") or {}).get("properties") or {}
+            drawing = await self._describe(graph_id, "graph", _Drawing) or _Drawing()
+            return Graph({keys.TITLE, keys.TITLE_SOURCE} <= set(channels), _last_node(drawing))
+
+        graph = await _remembered(self._of_graphs, ("graph", graph_id), inspect)
         is_unsafe = (graph_id, graph.last_node) in self._unsafe_nodes
         return graph._replace(last_node=None) if is_unsafe else graph
 
@@ -93,28 +104,62 @@ class Assistants:
         """A router with no declared targets is drawn as a plain edge to the end."""
         self._unsafe_nodes.add((graph_id, node))
 
-    async def filters_context(self, graph_id: str) -> bool:
-        """False for a context with no JSON schema: the Runtime then hands it every key it gets."""
-        is_filtered = self._filters_context.get(graph_id)
-        if is_filtered is None:
-            schemas = await self._describe(graph_id, "schemas", dict) or {}
-            is_filtered = self._filters_context[graph_id] = schemas.get("config_schema") is not None
-        return is_filtered
+    async def has_strict_context(self, name: str) -> bool:
+        """Whether all of `configurable` reaches a context class, as when it has no JSON schema."""
+        if not await self.mirrors_context():
+            return False
+        if not (assistant := await self.get(name) or await self.of_graph(name)):
+            return False
 
-    async def _inspect(self, graph_id: str) -> Graph:
-        schemas = await self._describe(graph_id, "schemas", dict) or {}
-        channels = (schemas.get("state_schema") or {}).get("properties") or {}
-        drawing = await self._describe(graph_id, "graph", _Drawing) or _Drawing()
-        return Graph({keys.TITLE, keys.TITLE_SOURCE} <= set(channels), _last_node(drawing))
+        async def lacks_schema() -> bool:
+            schemas = await self._describe(assistant.graph_id, "schemas", dict) or {}
+            return schemas.get("config_schema") is None
 
-    async def _describe(self, graph_id: str, aspect: str, answer: type[T]) -> T | None:
-        """None for a graph that is gone, or that the Runtime cannot describe."""
-        with suppress(Refused):
-            if assistant := await self.of_graph(graph_id):
-                target = f"/assistants/{quote(assistant.assistant_id, safe='')}/{aspect}"
-                described: T = await self._runtime.call("GET", target, answer=answer)
-                return described
-        return None
+        return await _remembered(self._of_contexts, assistant.graph_id, lacks_schema)
+
+    async def mirrors_context(self) -> bool:
+        """Most Runtimes turn a run's `context` into its `configurable`, and refuse to get both."""
+
+        async def refuses_both(is_repeat: bool = False) -> bool:
+            # This run cannot start: neither its thread nor its assistant exists.
+            both = {"context": {"a": 1}, "config": {"configurable": {"b": 1}}}
+            run = {"assistant_id": str(uuid4()), "input": {}, **both}
+            try:
+                await self._runtime.call("POST", f"/threads/{uuid4()}/runs", run, surely=True)
+            except Declined as declined:
+                if declined.outcome is Outcome.CRASHED and is_repeat:
+                    return False  # as the JavaScript server does on any absent thread
+                if declined.outcome is Outcome.CRASHED:
+                    return await refuses_both(is_repeat=True)
+                if declined.outcome not in _NO_SUCH:
+                    raise
+                return declined.outcome is Outcome.INVALID
+            return False
+
+        return await _remembered(self._of_contexts, None, refuses_both)
+
+    async def _describe[T](self, graph_id: str, aspect: str, answer: type[T]) -> T | None:
+        """None for a graph that is gone or cannot be described: that fails twice."""
+        if not (assistant := await self.of_graph(graph_id)):
+            return None
+        target = f"/assistants/{quote(assistant.assistant_id, safe='')}/{aspect}"
+        lasting = set(Outcome) - {Outcome.BUSY, Outcome.LOST}
+        described: T | None = None
+        for _ in range(2):
+            described = described or await self._runtime.call(
+                "GET", target, answer=answer, unless=lasting, surely=True
+            )
+        return described
+
+
+async def _remembered[T](
+    cache: TTLCache[object, Any], key: object, ask: Callable[[], Awaitable[T]]
+) -> T:
+    try:
+        value: T = cache[key]
+    except KeyError:
+        value = cache[key] = await ask()
+    return value
 
 
 def _last_node(drawing: _Drawing) -> str | None:

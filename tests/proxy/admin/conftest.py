@@ -6,8 +6,8 @@ from click.testing import CliRunner
 
 from tests.support.runtime import GRAPHS, TITLER, make_runtime
 from tests.support.users import SECRET
-from threadgate_proxy.cli import main
-from threadgate_proxy.index.index import open_database
+from threadgate_proxy.app.cli import main
+from threadgate_proxy.store.opening import open_database
 
 
 @pytest.fixture(scope="session")
@@ -62,4 +62,4 @@ async def sql(database_url):
             return [tuple(record) for record in await transaction.fetch(query, *values)]
 
     yield run
-    await database.close()
+    await database.aclose()

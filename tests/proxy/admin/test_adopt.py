@@ -113,3 +113,56 @@ async def test_a_missing_or_mistyped_source_is_an_error(threadgate, direct):
     assert "either --from-key or --csv" in (await threadgate("adopt", code=2)).stderr
     result = await threadgate("adopt", "--from-key", "usr", code=1)
     assert "No thread names a user in the metadata key 'usr'" in result.stderr
+
+
+async def test_tenants_come_from_a_key(threadgate, direct, serving, owner_key):
+    user, org = f"old_{owner_key}", f"org_{owner_key}"
+    given = [
+        {user: "ann", org: "acme"},
+        {user: "ann", org: 7},
+        {user: "ann"},
+        {user: "ann", org: "acme", owner_key: "ann"},
+        {user: "ann", org: "acme", owner_key: "ann", "threadgate_tenant": "globex"},
+        {user: "ann", org: ["acme"]},
+    ]
+    ids = [await seed(direct, None, "Hi", metadata=metadata) for metadata in given]
+    command, claim = ["adopt", "--from-key", user, "--tenant-from-key", org], "org"
+
+    await threadgate(*command, jwt_tenant_claim=claim)
+
+    proxy = await serving(jwt_tenant_claim=claim)
+    wanted = {"acme": [ids[3], ids[0]], "7": [ids[1]], None: [], "globex": [ids[4]]}
+    assert {tenant: await proxy.user("ann", org=tenant).ids() for tenant in wanted} == wanted
+    assert "Adopted: 0 threads" in (await threadgate(*command, jwt_tenant_claim=claim)).stdout
+
+
+@one_database
+async def test_tenants_come_from_a_column(threadgate, direct, serving, tmp_path):
+    inside, outside = [await seed(direct, None, "Hi") for _ in range(2)]
+    (tmp_path / "owners.csv").write_text(
+        f"thread_id,user,tenant\n{inside},ann,acme\n{outside},ann,"
+    )
+    await threadgate("adopt", "--csv", "owners.csv", jwt_tenant_claim="org")
+
+    proxy = await serving(jwt_tenant_claim="org")
+    assert await proxy.user("ann", org="acme").ids() == [inside]
+    assert await proxy.user("ann").ids() == [outside]
+
+
+@one_database
+async def test_a_mistyped_tenant_key_adopts_nothing(threadgate, direct, owner_key):
+    user = f"old_{owner_key}"
+    thread_id = await seed(direct, None, metadata={user: "ann", "org": "acme"})
+    command = ["adopt", "--from-key", user, "--tenant-from-key", "ogr"]
+    assert "no tenant in that key" in (await threadgate(*command, jwt_tenant_claim="org")).stdout
+    assert await owners(direct, owner_key, [thread_id]) == [None]
+
+
+async def test_no_thread_gets_a_tenant_that_no_token_could_name(threadgate, direct, tmp_path):
+    thread_id = await seed(direct, None, "Tents")
+    (tmp_path / "owners.csv").write_text(f"thread_id,user,tenant\n{thread_id},ann,acme")
+
+    result = await threadgate("adopt", "--csv", "owners.csv", code=1)
+
+    assert "JWT_TENANT_CLAIM" in result.stderr
+    assert "ann" not in (await direct.threads.get(thread_id))["metadata"].values()

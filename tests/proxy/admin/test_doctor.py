@@ -5,7 +5,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from tests.proxy.admin.marks import one_database
 from tests.support.runtime import seed
 from threadgate_demo.servers import free_port
-from threadgate_proxy.index.index import open_database
+from threadgate_proxy.store.opening import open_database
 
 
 async def test_it_describes_a_deployment_and_leaves_nothing_behind(
@@ -32,7 +32,7 @@ async def test_it_describes_a_deployment_and_leaves_nothing_behind(
     if database_url.startswith("postgres"):
         database = await open_database(database_url)
         assert not await database.fetch("SELECT 1 FROM pg_tables WHERE schemaname = 'public'")
-        await database.close()
+        await database.aclose()
 
 
 async def test_an_index_is_judged_and_not_changed(threadgate, direct, sql, owner_key):
@@ -41,10 +41,10 @@ async def test_an_index_is_judged_and_not_changed(threadgate, direct, sql, owner
     notes = await sql("SELECT * FROM notes ORDER BY name")
     report = (await threadgate("doctor", title_max_length=20)).stdout
     assert "served with other settings" in report
-    assert "It holds 1 thread." in report
+    assert "It holds 1 thread." in (await threadgate("doctor")).stdout
     assert await sql("SELECT * FROM notes ORDER BY name") == notes
 
-    await sql("INSERT INTO threadgate_format VALUES (99)")
+    await sql("UPDATE threadgate_version SET version_num = '99'")
     assert "from a newer release" in (await threadgate("doctor", code=1)).stdout
 
 
@@ -55,6 +55,7 @@ async def test_one_problem_does_not_hide_the_next(threadgate, spy, tmp_path, mon
 
     spy.intercept = no_keys
     monkeypatch.setenv("THREADGATE_CORS_ORIGIN", "x")
+    (tmp_path / ".env").write_text("THREADGATE_TOKEN_COOKIE: hunter2")
     (tmp_path / "index.db").write_text("not a database" * 100)
     result = await threadgate(
         "doctor",
@@ -66,12 +67,13 @@ async def test_one_problem_does_not_hide_the_next(threadgate, spy, tmp_path, mon
         code=1,
     )
     problems = [line.split()[1] for line in result.stdout.splitlines() if "PROBLEM" in line]
-    assert problems == ["settings", "keys", "index", "runtime"]
+    assert problems == ["settings"] * 3 + ["keys", "index", "runtime"]
     for remedy in ("openssl rand", "jwks_uri", "delete the index file", "THREADGATE_RUNTIME_URL"):
         assert remedy in result.stdout
     assert "Did you mean THREADGATE_CORS_ORIGINS?" in result.stdout
+    assert ".env line 1: THREADGATE_TOKEN_COOKIE" in result.stdout
     assert "hunter2" not in result.output
-    assert "4 problems" in result.stderr
+    assert "6 problems" in result.stderr
 
 
 @one_database

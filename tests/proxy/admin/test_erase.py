@@ -10,7 +10,7 @@ from tests.support.runtime import seed
 from tests.support.users import eventually, say
 
 YEARLY = "0 0 1 1 *"
-TABLES = ("threads", "owners", "changes", "marks", "jobs")
+TABLES = ("threads", "owners", "changes", "admissions", "jobs")
 
 
 async def test_all_of_one_user_goes_and_nothing_of_another(
@@ -104,7 +104,8 @@ async def test_searches_that_match_too_much_cost_others_nothing(threadgate, dire
 
     assert "Erased 0 threads, 0 crons and 1 store item" in result.stdout
     assert "offers no crons" in result.stdout
-    deleted = [seen.body for seen in spy.seen if seen.method == "DELETE"]
+    deleted = [seen.body for seen in spy.seen if seen.method == "DELETE" and seen.body]
+    assert not [seen for seen in spy.seen if kept in seen.path]
     assert deleted == [{"namespace": ["users", "ann"], "key": "k2"}]
 
 

@@ -61,6 +61,8 @@ async def test_state_that_cannot_be_read_is_not_passed_over(threadgate, direct, 
     copy = await direct.threads.copy(await seed(direct, None, "Hi", metadata={owner_key: "ann"}))
 
     async def graph_is_gone(request, seen):
+        if seen.path.endswith(copy["thread_id"]):  # as before 0.20, where a copy's row is bare
+            return web.json_response({**copy, "values": None})
         return web.Response(status=404) if seen.path.endswith("/state") else None
 
     spy.intercept = graph_is_gone

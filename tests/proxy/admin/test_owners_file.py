@@ -1,7 +1,8 @@
 import pytest
 
 from threadgate_proxy.admin.owners_file import read_owners
-from threadgate_proxy.errors import SetupError
+from threadgate_proxy.model.errors import SetupError
+from threadgate_proxy.model.owner import owner_named
 
 A, B = "0b0e5c1a-7f43-4c58-9d1e-3a6f2b8c9d01", "5d2f8e77-1c09-4b6a-8e35-c47a90f1b2e3"
 CLEAN = f"thread_id,user\n{A},auth0|żaneta\n{B},007\n"
@@ -38,6 +39,13 @@ def test_a_spreadsheets_file_reads_as_a_clean_one(tmp_path, content):
 )
 def test_real_ids_are_kept_to_the_letter(tmp_path, user):
     assert read(tmp_path, f"{A},{user}") == [(A, user)]
+
+
+def test_a_tenant_column_is_read_as_carefully_as_the_users(tmp_path):
+    content = f"Tenant ID;user;thread_id\n007;ann;{A}\n;ann;{B}\n"
+    assert read(tmp_path, content) == [(A, owner_named("ann", "007")), (B, "ann")]
+    with pytest.raises(SetupError, match=r"(?s)line 4: the tenant .*line 5: gives thread"):
+        read(tmp_path, f"{content}NULL;ann;{B}\nacme;ann;{A}\n")
 
 
 def test_a_doubtful_id_can_be_insisted_on(tmp_path):

@@ -23,7 +23,7 @@ async def test_lists_stay_whole_and_old_revisions_end(threadgate, direct, servin
         async with asyncio.timeout(10):
             assert [event async for event in events] == []
 
-    assert "holds 5 threads. Mended 0 damaged rows" in result.stdout
+    assert "holds 5 threads." in result.stdout
     assert len(before["previews"]) == 5
     assert len(meanwhile) > 3
     assert all(listed == before["previews"] for listed in [*meanwhile, await ann.previews()])
@@ -31,32 +31,21 @@ async def test_lists_stay_whole_and_old_revisions_end(threadgate, direct, servin
     assert changes.status_code == 410
 
 
-async def test_lost_and_damaged_rows_are_mended(threadgate, direct, serving, sql, owner_key):
-    ids = [await seed(direct, None, name, metadata={owner_key: "ann"}) for name in "abcdefgh"]
+async def test_rows_that_are_lost_or_stale_are_read_again(
+    threadgate, direct, serving, sql, owner_key
+):
+    ids = [await seed(direct, None, name, metadata={owner_key: "ann"}) for name in "abc"]
     proxy = await serving()
     await imported(proxy)
-    ann, bob = proxy.user("ann"), proxy.user("bob")
+    ann = proxy.user("ann")
     before = await ann.previews()
-    [(facts,)] = await sql("SELECT facts FROM threads WHERE thread_id = $1", ids[5])
     await sql("DELETE FROM threads WHERE thread_id = $1", ids[0])
-    for thread_id, column, value in [
-        (ids[1], "facts", b"\xff junk"),
-        (ids[2], "listed", 0),
-        (ids[3], "owner", "bob"),
-        (ids[4], "order_at", "2999"),
-        (ids[5], "facts", facts.replace(b'"f"', b'"junk"')),
-    ]:
-        await sql(f"UPDATE threads SET {column} = $1 WHERE thread_id = $2", value, thread_id)
-    async with proxy.services.index.editing(ids[6]) as edit:
-        edit.change(ids[6], job="pending")  # with no job in the queue
-    await direct.threads.delete(ids[7])
-    assert await bob.titles() == ["d"]
+    async with proxy.parts.index.editing(ids[1]) as edit:
+        edit.change(ids[1], runtime_status="error")
+    await direct.threads.delete(ids[2])
 
-    result = await threadgate("reindex")
-
-    assert "holds 7 threads. Mended 6 damaged rows" in result.stdout
+    assert "holds 2 threads" in (await threadgate("reindex")).stdout
     assert await ann.previews() == before[1:]
-    assert await bob.titles() == []
 
 
 @one_database

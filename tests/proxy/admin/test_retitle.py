@@ -25,17 +25,18 @@ async def test_only_threads_that_lack_a_title_get_one_with_no_proxy_running(
         await seed(direct, None, [*conversation("titler-says:Again"), question], metadata=failed),
     ]
     skipped = [
-        await seed(direct, None, "Hi", metadata={**ann, keys.MANUAL_TITLE: "Mine"}),
-        await seed(direct, None, "Hi", graph="own_title", metadata=ann, title="The graph's"),
+        await seed(direct, None, "Tents", metadata={**ann, keys.MANUAL_TITLE: "Mine"}),
+        await seed(direct, None, "Tents", graph="own_title", metadata=ann, title="The graph's"),
         await seed(direct, None, [question], metadata=ann),
         await seed(direct, None, metadata=ann),
-        await seed(direct, None, "Hi", metadata={owner_key: "bob"}),
-        await seed(direct, None, "Hi"),
+        await seed(direct, None, "Tents", metadata={owner_key: "bob"}),
+        await seed(direct, None, "Tents"),
     ]
 
     dry = await threadgate("retitle", "--dry-run", runtime_url=spy.url)
     assert "Would title: 3 threads" in dry.stdout
-    assert not [seen for seen in spy.seen if seen.method == "PATCH" or "runs" in seen.path]
+    writes = [seen for seen in spy.seen if seen.method == "PATCH" or "/runs/" in seen.path]
+    assert all(b"threadgate-probe" in seen.content for seen in writes)
 
     result = await threadgate("retitle", "--user", "ann")
     assert result.stdout == "Titled: 2 threads\n"
@@ -79,7 +80,7 @@ async def test_a_model_that_is_down_stops_the_work_and_leaves_no_retries(
     threadgate, direct, spy, sql, owner_key
 ):
     for _ in range(MAX_FAILURES_IN_A_ROW + 3):
-        await seed(direct, None, "Hi", metadata={owner_key: "ann"})
+        await seed(direct, None, "Tents", metadata={owner_key: "ann"})
     output = {"error": "model_error"}
 
     async def titler(request, seen):

@@ -1,1 +1,0 @@
-"""The gate: authenticate, find the route, check ownership, then answer or forward."""

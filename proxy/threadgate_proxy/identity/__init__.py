@@ -1,1 +1,0 @@
-"""Who is calling: where the token comes from and whether it holds."""

@@ -1,1 +1,0 @@
-"""The index: a copy of what lists need, in SQLite or PostgreSQL."""

@@ -1,1 +1,0 @@
-"""Lists, answered from the index."""

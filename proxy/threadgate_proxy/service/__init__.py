@@ -1,0 +1,1 @@
+"""What the proxy does, whoever asks for it."""

@@ -1,0 +1,390 @@
+"""A run's life, from its admission to its recorded end. A client's state write has the same.
+
+    admit ── refused, or never sent ──────────────────────────────────▶ withdraw
+      │
+      ├──── taken ──┬── its answer reaches the end ──▶ ended ──┐
+      │             └── the client leaves first ──┐            ├──▶ record
+      ├──── no answer from the Runtime ───────────┼──▶ watch ──┘
+      └──── this replica dies ──▶ recover ────────┘
+
+Admitting shows the thread as busy and moves it up. Recording reads it, stores the turn's time,
+marks it unread if no one followed, queues its model title and copies a title into state. The
+owner's lists wait for that.
+"""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from cachetools import FIFOCache
+
+from threadgate_contracts import keys
+from threadgate_proxy.common.background import Background, logged
+from threadgate_proxy.common.pacing import in_steps
+from threadgate_proxy.model import canonical, rewrite
+from threadgate_proxy.model.canonical import Json
+from threadgate_proxy.model.errors import ApiError, Conflict, NotFound
+from threadgate_proxy.model.merge import (
+    facts_for_reading,
+    facts_for_turn,
+    is_just_recorded,
+    unstored_facts,
+)
+from threadgate_proxy.model.owner import Caller
+from threadgate_proxy.model.thread import Thread
+from threadgate_proxy.model.titles import record_after_turn
+from threadgate_proxy.runtime import runs
+from threadgate_proxy.runtime.client import Answer, Runtime
+from threadgate_proxy.runtime.outcomes import NoAnswer, NotSent, Outcome
+from threadgate_proxy.service.access import Access
+from threadgate_proxy.service.creation import Creation
+from threadgate_proxy.service.endings import Endings
+from threadgate_proxy.service.facts import Facts
+from threadgate_proxy.service.openings import Openings, Said
+from threadgate_proxy.service.sync import Sync
+from threadgate_proxy.service.title_copies import TitleCopies
+from threadgate_proxy.service.title_jobs import TitleJobs
+from threadgate_proxy.store import admissions, jobs, text_queue, texts
+from threadgate_proxy.store.admissions import Admission
+from threadgate_proxy.store.index import Index
+
+# How long lists wait for a run that has ended, and for one that may have.
+RECORDING_SECONDS = 2
+WATCHER_SECONDS = 0.5
+CLOCK_SKEW_SECONDS = 1
+REMEMBERED_RUNS = 20_000
+
+
+class MayHaveStarted(Conflict):
+    """SDKs send a request again after any 5xx or a broken connection, but not after a 409."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "The Runtime did not answer, but may have taken the run: check before resending.",
+            "may_have_started",
+        )
+
+
+@dataclass
+class Turn:
+    admission: Admission
+    # None for a state write, and for what another replica admitted.
+    said: Said | None = None
+    run_id: str = ""
+    # The owner's own client got its answer to the end.
+    is_followed: bool = False
+    # It came while another run was under way.
+    is_queued: bool = False
+    # It came while a run that no replica watches was under way.
+    is_behind_outside_run: bool = False
+    # It cancels the runs before it.
+    replaces_runs: bool = False
+    is_sent: bool = False
+    is_taken: bool = False
+    # It is being withdrawn, watched or recorded.
+    is_closed: bool = False
+    take_back: Callable[[], Awaitable[None]] | None = None
+
+
+@dataclass
+class Runs:
+    index: Index
+    runtime: Runtime
+    sync: Sync
+    facts: Facts
+    access: Access
+    creation: Creation
+    openings: Openings
+    endings: Endings
+    title_jobs: TitleJobs
+    title_copies: TitleCopies
+    background: Background
+    replica: str
+    _looked_after: set[str] = field(default_factory=set)
+    # The waits for runs to end, with their threads.
+    _watches: dict[asyncio.Timeout, str] = field(default_factory=dict)
+    # By thread, with whether it was queued. After any other's end, the thread may well stay busy.
+    _latest_runs: FIFOCache[str, tuple[str, bool]] = field(
+        default_factory=lambda: FIFOCache(REMEMBERED_RUNS)
+    )
+
+    @asynccontextmanager
+    async def admit(
+        self, caller: Caller, thread_id: str, run: Json, *, may_create: bool
+    ) -> AsyncIterator[Turn]:
+        """Completes the checked `run` with what it needs to know of its thread."""
+        metadata = run["config"]["metadata"] | run["metadata"]
+        is_new = may_create and await self.creation.claim(caller, thread_id, metadata)
+        if not may_create:
+            await self.access.thread(caller, thread_id)
+        async with self.admit_write(caller, thread_id, is_turn=True) as (turn, thread):
+            rewrite.continue_from_head(run, thread)
+            turn.said = await self.openings.read(run, thread)
+            rewrite.pass_titles(run, thread, may_be_edit=turn.said.may_be_edit)
+            strategy = run.get("multitask_strategy") or run.get("multitaskStrategy")
+            turn.replaces_runs = strategy in ("interrupt", "rollback")
+            if is_new:
+                turn.take_back = partial(self.creation.take_back, caller, thread_id)
+            yield turn
+
+    @asynccontextmanager
+    async def admit_write(
+        self, caller: Caller, thread_id: str, *, is_turn: bool
+    ) -> AsyncIterator[tuple[Turn, Thread]]:
+        turn = Turn(Admission(secrets.token_hex(12), thread_id, canonical.now() if is_turn else ""))
+        adding = admissions.add(
+            self.index, turn.admission, caller.owner, self.replica, RECORDING_SECONDS
+        )
+        async with self._looking_after([turn], adding) as thread:
+            turn.is_queued = thread.status == "busy"
+            turn.is_behind_outside_run = turn.is_queued and not thread.open_turn_at
+            yield turn, thread
+
+    async def start_stateless(
+        self, caller: Caller, path: str, body: Json | list[Json]
+    ) -> tuple[Answer, bytearray | None]:
+        """Also gives the answer's content, unless that follows the run.
+
+        A client that hangs up does not stop this, or its runs would go uncounted.
+        """
+        batch = body if isinstance(body, list) else [body]
+        turns = [Turn(Admission(secrets.token_hex(12), "", "")) for _ in batch]
+        kept = [run.get("on_completion") == "keep" for run in batch]
+        for run, is_kept in zip(batch, kept, strict=True):
+            run["metadata"] |= {} if is_kept else {keys.TEMPORARY: True}
+
+        async def start() -> tuple[Answer, bytearray | None]:
+            new = [turn.admission for turn in turns]
+            adding = admissions.add_stateless(self.index, new, caller.owner, self.replica)
+            async with self._looking_after(turns, adding):
+                answer = await self.send(caller, "POST", path, body, *turns[:1])
+                content, thread_ids = await runs.stateless_threads(answer, path)
+                async for turn, thread_id in in_steps(zip(turns, thread_ids, strict=False)):
+                    await self.answered(turn, True, thread_id)
+            if any(kept):
+                with logged("Listing a batch's threads"):
+                    await self.sync.refresh_many(thread_ids)
+            return answer, content
+
+        return await self.background.to_the_end(start(), lambda started: started[0].close())
+
+    async def send(
+        self, caller: Caller, method: str, target: str, body: object, turn: Turn | None = None
+    ) -> Answer:
+        """Sends what must not be sent twice. Even a 5xx may come after the run was taken."""
+        if turn:
+            turn.is_sent = True
+        try:
+            answer = await self.runtime.send(method, target, body, caller=caller.headers)
+        except NoAnswer:
+            raise MayHaveStarted from None
+        if answer.outcome is Outcome.CRASHED or (
+            answer.outcome is Outcome.LOST and not await self._has_no_run(turn, answer)
+        ):
+            answer.close()
+            raise MayHaveStarted
+        if turn:
+            turn.run_id = runs.run_named_by(answer)
+        return answer
+
+    async def answered(self, turn: Turn, is_taken: bool, thread_id: str | None = None) -> None:
+        """Titles a new thread at once. Nothing may fail the request from here on."""
+        turn.is_taken = is_taken
+        if not is_taken:
+            await self._withdraw(turn)
+            return
+        if turn.said:
+            self._latest_runs[turn.admission.thread_id] = turn.run_id, turn.is_queued
+        if turn.replaces_runs:
+            self.look_again(turn.admission.thread_id)
+        with logged("Noting a run's start"):
+            if thread_id:
+                turn.admission.thread_id = thread_id
+                await admissions.name_thread(self.index, turn.admission)
+            if turn.said:
+                await self.openings.show(turn.admission.thread_id, turn.said)
+
+    async def ended(self, caller: Caller, turn: Turn) -> None:
+        """Call before the client can see the end, so that its next list waits for the turn."""
+        turn.is_followed = not caller.identity.has_service_key
+        await self._hold_lists(turn)
+        self._close(turn, partial(self._record, turn))
+
+    def note_cancel(self, thread_id: str, run_id: str) -> None:
+        """The run before a queued one goes on."""
+        if self._latest_runs.get(thread_id) == (run_id, True):
+            del self._latest_runs[thread_id]
+
+    def look_again(self, *thread_ids: str) -> None:
+        """For when runs were cancelled: a join may take seconds to end with a queued one."""
+        for watch, thread_id in self._watches.items():
+            if thread_id in thread_ids and not watch.expired():
+                watch.reschedule(0)
+
+    async def may_have_ended(self, thread_id: str, run_id: str = "") -> None:
+        """A client has seen a run end. That may be news to whichever replica watches it."""
+        latest, _ = self._latest_runs.get(thread_id, ("", False))
+        seconds = RECORDING_SECONDS if run_id and run_id == latest else WATCHER_SECONDS
+        with logged("Noting a run's end"):
+            await admissions.hold_lists(self.index, thread_id, None, seconds)
+
+    async def recover(self) -> None:
+        left = await admissions.own_or_orphaned(self.index, self.replica, but=self._looked_after)
+        for admission, old in left:
+            if admission.admission_id not in self._looked_after and await admissions.take_over(
+                self.index, admission, old=old, new=self.replica
+            ):
+                self._looked_after.add(admission.admission_id)
+                turn = Turn(admission)
+                self._close(turn, partial(self._watch, turn))
+
+    @asynccontextmanager
+    async def _looking_after[T](
+        self, turns: Sequence[Turn], adding: Awaitable[T]
+    ) -> AsyncIterator[T]:
+        ids = [turn.admission.admission_id for turn in turns]
+        self._looked_after.update(ids)
+        try:
+            added = await adding
+        except BaseException:
+            self._looked_after.difference_update(ids)
+            raise
+        try:
+            yield added
+        except NotSent:
+            for turn in turns:
+                await self._withdraw(turn)
+            raise
+        except NoAnswer:
+            raise MayHaveStarted if any(turn.is_sent for turn in turns) else NoAnswer from None
+        finally:
+            for turn in turns:
+                self._close(turn, partial(self._watch, turn))
+
+    async def _has_no_run(self, turn: Turn | None, answer: Answer) -> bool:
+        """Only after a plain "unavailable": a gateway that timed out may yet deliver it."""
+        if turn and turn.admission.thread_id and answer.is_unavailable:
+            since = canonical.ago(CLOCK_SKEW_SECONDS, turn.admission.turn_at)
+            with suppress(ApiError):
+                latest = await runs.latest(
+                    self.runtime, turn.admission.thread_id, runs.FEW, surely=True
+                )
+                return all(run.created_at < since for run in latest)
+        return False
+
+    async def _withdraw(self, turn: Turn) -> None:
+        turn.is_closed, thread_id = True, turn.admission.thread_id
+        try:
+            with logged("Withdrawing a run"):
+                async with self.index.editing(thread_id) as edit:
+                    await admissions.remove(edit, turn.admission)
+                thread = edit.threads.get(thread_id)
+                # A run that ended meanwhile has left its end for this one to deal with.
+                if thread and thread.owner and thread.before_run and thread.status != "busy":
+                    self.background.spawn("Reading a thread", partial(self.sync.refresh, thread_id))
+        finally:
+            self._looked_after.discard(turn.admission.admission_id)
+        if turn.take_back:
+            await turn.take_back()
+
+    def _close(self, turn: Turn, finish: Callable[[], Awaitable[None]]) -> None:
+        async def close() -> None:
+            try:
+                await finish()
+            except NotFound:  # it has no thread, or no longer
+                await self._withdraw(Turn(turn.admission))
+            finally:
+                self._looked_after.discard(turn.admission.admission_id)
+
+        if not turn.is_closed:
+            turn.is_closed = True
+            self.background.spawn("Recording a run's end", close)
+
+    async def _watch(self, turn: Turn) -> None:
+        if not turn.admission.thread_id:
+            raise NotFound
+        run = await self._wait_until_still(turn.admission.thread_id)
+        await self._hold_lists(turn)
+        await self._record(turn, run)
+
+    async def _wait_until_still(self, thread_id: str) -> runs.Run | None:
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as watch:
+                    self._watches[watch] = thread_id
+                    try:
+                        return await runs.wait_until_still(self.runtime, thread_id)
+                    finally:
+                        del self._watches[watch]
+
+    async def _hold_lists(self, turn: Turn) -> None:
+        thread_id, admission_id = turn.admission.thread_id, turn.admission.admission_id
+        with logged("Noting a run's end"):
+            await admissions.hold_lists(self.index, thread_id, admission_id, RECORDING_SECONDS)
+
+    async def _record(self, turn: Turn, run: runs.Run | None = None) -> None:
+        thread_id, turn_at = turn.admission.thread_id, turn.admission.turn_at
+        thread = await self._read_end(turn)
+        ending = None
+        # With a later turn on the thread, the end is that one's to deal with.
+        if turn_at and thread.last_message_at <= turn_at and not turn.is_followed:
+            ending = await self.endings.find(thread, thread.last_still, run)
+        facts = record_after_turn(thread) | unstored_facts(thread) | _read_by(turn, thread)
+        facts |= ending.facts if ending else {}
+        may_wait = is_just_recorded(thread.metadata, thread.updated_at)
+        if facts.keys() - ({keys.LAST_MESSAGE_ID, keys.RECORDED_AT} if may_wait else set()):
+            await self.facts.write(thread, facts)
+        if turn.said and turn.is_taken:
+            with logged("Following an edit"):
+                thread = await self.openings.follow_edit(thread, turn.said)
+        wants_title = bool(turn_at) and await self.title_jobs.is_wanted(thread)
+        is_in_place = not turn.said or await texts.has_any(
+            self.index, thread_id, turn.said.message_ids
+        )
+        async with self.index.editing(thread_id) as edit:
+            await admissions.remove(edit, turn.admission)
+            if ending:
+                await self.endings.record(edit, thread_id, ending)
+            elif turn.is_followed and turn.run_id:
+                edit.change(thread_id, ended_run_id=turn.run_id)
+            # Stopping a queued run makes the Runtime say idle while the one before it goes on.
+            is_idle = edit.threads.get(thread_id, thread).status != "busy"
+            if is_idle and not turn.is_behind_outside_run:
+                edit.change(thread_id, before_run=None)
+            if wants_title:
+                await jobs.enqueue_if_owed(edit, thread_id)
+            if is_in_place:
+                await text_queue.doubt(edit.sql, thread_id)
+        self.title_jobs.wake.set()
+        self.endings.has_notification.set()
+        await self.title_copies.copy(thread_id)
+
+    async def _read_end(self, turn: Turn) -> Thread:
+        """With the turn's time. It moves the thread up even if the run never stored its message."""
+        thread_id, turn_at = turn.admission.thread_id, turn.admission.turn_at
+        took_message = bool(turn.said and turn.said.has_message and turn.is_taken)
+        known = await self.index.thread(thread_id)
+        if known and known.owner and took_message:
+            # Writing before reading spares a second read.
+            facts = (
+                record_after_turn(known) | facts_for_turn(known, turn_at) | _read_by(turn, known)
+            )
+            await self.facts.send(known, facts)
+        thread = await self.sync.refresh(thread_id)
+        if thread.temporary or not thread.owner:
+            raise NotFound
+        # Where messages have no ids to compare, every run counts as one.
+        if (took_message or thread.last_message_id is None) and thread.finished_turn_at < turn_at:
+            async with self.index.editing(thread_id) as edit:
+                thread = edit.owned(thread_id, thread.owner)
+                edit.change(thread_id, finished_turn_at=max(thread.finished_turn_at, turn_at))
+            return edit.threads[thread_id]
+        return thread
+
+
+def _read_by(turn: Turn, thread: Thread) -> Json:
+    """One who has watched a run to its end has seen all before it."""
+    return facts_for_reading(thread) if turn.is_followed and turn.said else {}

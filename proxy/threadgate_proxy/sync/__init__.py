@@ -1,1 +1,0 @@
-"""Keeping the index a true copy of the Runtime."""

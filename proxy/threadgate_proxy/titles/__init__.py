@@ -1,1 +1,0 @@
-"""Writing titles: renames, model titles, and their copy in thread state."""
