@@ -3,13 +3,17 @@
 import json
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from importlib.resources import files
-from pathlib import PurePath
+from pathlib import Path
 from socket import socket
 
 from aiohttp import web
 
+from threadgate_contracts.rules import DEFAULT_MAX_LENGTH
 from threadgate_demo.servers import HOST
+
+HERE = Path(__file__).parent
+# The npm package's own files: a wheel carries them, and a checkout has them in their place.
+CLIENT = HERE / "client" if (HERE / "client").is_dir() else HERE.parents[1] / "client" / "src"
 
 # Not `mimetypes`: some systems map .js to a type that browsers refuse for modules.
 CONTENT_TYPES = {
@@ -30,8 +34,14 @@ async def serving_page(
     listener: socket, *, proxy_url: str, tokens: Mapping[str, str], model: str | None
 ) -> AsyncIterator[None]:
     url = page_url(listener)
-    assets = {f.name: f.read_bytes() for f in files("threadgate_demo").joinpath("web").iterdir()}
-    config = {"proxy_url": proxy_url, "tokens": tokens, "model": model}
+    assets = {f.name: f.read_bytes() for f in (HERE / "web").iterdir()}
+    assets |= {f"client/{f.name}": f.read_bytes() for f in CLIENT.glob("*.js")}
+    config = {
+        "proxy_url": proxy_url,
+        "tokens": tokens,
+        "model": model,
+        "title_length": DEFAULT_MAX_LENGTH,
+    }
     assets["config.json"] = json.dumps(config).encode()
     headers = {
         "Cache-Control": "no-store",
@@ -49,7 +59,7 @@ async def serving_page(
         name = request.match_info["name"] or "index.html"
         if name not in assets:
             raise web.HTTPNotFound
-        content_type = CONTENT_TYPES.get(PurePath(name).suffix)
+        content_type = CONTENT_TYPES.get(Path(name).suffix)
         return web.Response(body=assets[name], content_type=content_type, headers=headers)
 
     app = web.Application()

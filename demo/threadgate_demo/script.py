@@ -1,5 +1,6 @@
 """What the scripted models say, and the conversations that the demo starts with."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 
@@ -9,6 +10,9 @@ class Topic(NamedTuple):
     question: str
     answer: str
     title: str
+    folder: str | None = None
+    # No one waits for its answer, so it is unread.
+    in_background: bool = False
 
 
 TOPICS = (
@@ -34,6 +38,7 @@ TOPICS = (
         "1. This week: book the van.\n2. Two weeks before: pack what you rarely use.\n"
         "3. One week before: change your address.\n4. On the day: read the meters.",
         "Moving house checklist",
+        folder="Home",
     ),
     Topic(
         "alice",
@@ -42,6 +47,7 @@ TOPICS = (
         "Feed the starter on Friday night. Mix on Saturday morning, shape in the afternoon, "
         "and leave the loaf in the fridge overnight. Bake it cold on Sunday.",
         "Sourdough timing for Sunday",
+        in_background=True,
     ),
     Topic(
         "alice",
@@ -50,6 +56,7 @@ TOPICS = (
         "Saturday: the Opera House roof, the Munch museum, then up the river to Grünerløkka.\n\n"
         "Sunday: Vigeland Park in the morning, and a ferry to the islands after lunch.",
         "A weekend on foot in Oslo",
+        folder="Travel",
     ),
     Topic(
         "alice",
@@ -57,6 +64,7 @@ TOPICS = (
         "Email the landlord about the tap",
         "",  # Asking for an email makes the agent call its tool instead.
         "Tap repair email",
+        folder="Home",
     ),
     Topic(
         "bob",
@@ -77,6 +85,36 @@ TOPICS = (
 )
 USERS = tuple(dict.fromkeys(topic.user for topic in TOPICS))
 
+LONG_CHAT_TITLE = "2,000 messages of sums"
+LONG_CHAT_TURNS = 1000
+
+
+def long_chat() -> Iterator[tuple[str, str]]:
+    """Questions and answers, with one aside far back for a search to find."""
+    for turn in range(LONG_CHAT_TURNS):
+        a, b = turn // 25 + 2, turn % 25 + 2
+        if turn == LONG_CHAT_TURNS // 4:
+            yield ASIDE
+        else:
+            yield f"What is {a} × {b}?", f"{a} × {b} is {a * b}."
+
+
+ASIDE = (
+    "A break from sums. Where is the nearest lighthouse to Oslo?",
+    "Dyna lighthouse stands on a reef just off Bygdøy. The ferries pass it.",
+)
+STORY_QUESTION = "Tell me a long story"
+STORY = (
+    "This takes a while, so try things: go back to the list and watch the chat turn unread, "
+    "reload the page, or press Stop.\n\n"
+    "A ferryman once kept a notebook of everything that his passengers left behind. There were "
+    "gloves, mostly, and umbrellas, and once a cello. He wrote down the day, the seat and the "
+    "weather, and he put each thing on a shelf in the shed by the landing.\n\n"
+    "In thirty years nobody came for any of it. Then one wet morning a woman asked whether he had "
+    "ever found a red mitten, a child's, a very long time ago. He asked what the weather had been. "
+    "Snow, she said. He turned back through eleven notebooks, went into the shed, and came out "
+    "with it. She took the other one from her pocket, and they crossed the river without a word."
+)
 STOCK_ANSWER = (
     "I am a scripted stand-in, so I cannot answer that. The rest is real: this text streams "
     "from a LangGraph Runtime through the proxy, and the chat gets its title in the background.\n\n"

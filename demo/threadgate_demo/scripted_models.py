@@ -15,6 +15,7 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from threadgate_demo import script
 
 TOKEN_SECONDS = 0.02
+STORY_TOKEN_SECONDS = 0.1
 TITLE_WORDS = 5
 FILLER = re.compile(
     r"a|an|the|i|me|my|you|please|can|could|would|should|do|does|is|are|how|what", re.IGNORECASE
@@ -45,8 +46,9 @@ class ScriptedAgent(BaseChatModel):
             call = ToolCall(name="send_email", args=args, id=uuid4().hex)
             yield ChatGenerationChunk(message=AIMessageChunk(content="", tool_calls=[call]))
             return
-        for word in re.findall(r"\S+\s*", _answer(last)):
-            time.sleep(TOKEN_SECONDS)
+        answer = _answer(last)
+        for word in re.findall(r"\S+\s*", answer):
+            time.sleep(STORY_TOKEN_SECONDS if answer == script.STORY else TOKEN_SECONDS)
             yield ChatGenerationChunk(message=AIMessageChunk(content=word))
 
 
@@ -59,6 +61,8 @@ class ScriptedTitler(SimpleChatModel):
 
     def _call(self, messages: list[BaseMessage], *_: Any, **__: Any) -> str:
         question: str = json.loads(messages[-1].text)["question"]
+        if question == script.STORY_QUESTION:
+            return "The ferryman's notebook"
         if topic := _topic(question):
             return topic.title
         words = [word for word in question.split() if not FILLER.fullmatch(word)]
@@ -69,6 +73,8 @@ class ScriptedTitler(SimpleChatModel):
 def _answer(last: BaseMessage) -> str:
     if isinstance(last, ToolMessage):
         return script.REJECTED_ANSWER if last.status == "error" else script.APPROVED_ANSWER
+    if "story" in last.text.lower().split():
+        return script.STORY
     topic = _topic(last.text)
     return topic.answer if topic and topic.answer else script.STOCK_ANSWER
 

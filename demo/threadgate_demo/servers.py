@@ -52,6 +52,9 @@ class Server:
     def log(self) -> Path:
         return self.folder / f"server-{self.port}.log"
 
+    def end_of_log(self) -> str:
+        return self.log.read_text(errors="replace")[-4000:]
+
     def start(self) -> None:
         # Settings meant for a real deployment must not reach a throwaway one.
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("THREADGATE_")}
@@ -75,8 +78,9 @@ class Server:
         """Ends the process and its children."""
         if self.process.returncode is not None:
             return
-        with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-            os.killpg(self.process.pid, how)
+        with suppress(subprocess.TimeoutExpired):
+            # Not its children yet: a Runtime needs its core in order to stop.
+            self.process.send_signal(how)
             self.process.wait(STOP_SECONDS)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
@@ -93,8 +97,7 @@ class Server:
         deadline = time.monotonic() + START_SECONDS
         while not self._is_healthy():
             if self.process.poll() is not None or time.monotonic() > deadline:
-                tail = self.log.read_text(errors="replace")[-4000:]
-                raise StartError(f"{' '.join(self.command)} did not start:\n{tail}")
+                raise StartError(f"{' '.join(self.command)} did not start:\n{self.end_of_log()}")
             time.sleep(0.05)
 
     def _is_healthy(self) -> bool:
@@ -102,7 +105,7 @@ class Server:
         try:
             connection.request("GET", self.health_path)
             return connection.getresponse().status == 200
-        except (OSError, HTTPException):
+        except OSError, HTTPException:
             return False
         finally:
             connection.close()
@@ -121,7 +124,10 @@ def runtime_server(
     port = free_port()
     command = [str(Path(python).with_name("langgraph")), "dev", "--no-browser", "--no-reload"]
     command += ["--host", HOST, "--port", str(port), "--n-jobs-per-worker", str(workers)]
-    return Server(command, folder, port, "/ok", {**NO_TELEMETRY, **(env or {})})
+    # When a signal ends it, its temporary files stay.
+    return Server(
+        command, folder, port, "/ok", {**NO_TELEMETRY, "TMPDIR": str(folder), **(env or {})}
+    )
 
 
 def proxy_server(folder: Path, **settings: object) -> Server:

@@ -45,7 +45,8 @@ async def run_until_signal(model: str | None) -> None:
 async def _run(model: str | None) -> None:
     secret = secrets.token_hex(32)
     expiry = int(time.time()) + TOKEN_SECONDS
-    tokens = {user: jwt.encode({"sub": user, "exp": expiry}, secret, "HS256") for user in USERS}
+    key = jwt.Key.load(secret, "HS256")
+    tokens = {user: jwt.encode({"sub": user, "exp": expiry}, key) for user in USERS}
 
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory(prefix="threadgate-demo-")))
@@ -54,9 +55,15 @@ async def _run(model: str | None) -> None:
 
         print("Starting a LangGraph Runtime and the proxy…", flush=True)
         env = {"THREADGATE_DEMO_MODEL": model or ""}
-        runtime = runtime_server(folder, {"graphs": GRAPHS}, env=env)
+        runtime = runtime_server(folder, {"graphs": GRAPHS, "disable_persistence": True}, env=env)
         await stack.enter_async_context(_running(runtime))
-        proxy = proxy_server(folder, runtime_url=runtime.url, jwt_secret=secret, cors_origins=page)
+        proxy = proxy_server(
+            folder,
+            runtime_url=runtime.url,
+            jwt_secret=secret,
+            cors_origins=page,
+            search_messages=True,
+        )
         await stack.enter_async_context(_running(proxy))
 
         print("Holding a few example conversations…", flush=True)
@@ -89,8 +96,7 @@ async def _watch(servers: Mapping[str, Server]) -> None:
         await asyncio.sleep(0.5)
         for name, server in servers.items():
             if server.process.poll() is not None:
-                tail = server.log.read_text(errors="replace")[-2000:]
-                raise StartError(f"The {name} stopped. The end of its log:\n{tail}")
+                raise StartError(f"The {name} stopped. The end of its log:\n{server.end_of_log()}")
 
 
 def _banner(

@@ -6,12 +6,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+ROOT = Path(__file__).parents[2]
+CLIENT = ROOT / "client"
 DEMO = Path(sys.executable).with_name("threadgate-demo")
 
 
@@ -24,11 +27,32 @@ def find(*names):
     return give_up(f"{names[0]} is not on PATH")
 
 
+def run(*command, cwd, env=None):
+    result = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def node_tests(pattern, env=None):
+    command = [
+        find("node"),
+        "--test",
+        "--test-reporter=tap",
+        "--test-timeout=300000",
+        *sorted(CLIENT.glob(pattern)),
+    ]
+    result = subprocess.run(command, env=env, capture_output=True, text=True)
+    failures = re.findall(r"not ok .*?\n +\.\.\.\n", result.stdout, re.DOTALL)
+    assert result.returncode == 0, "\n".join(failures[:5]) or result.stdout + result.stderr
+    assert re.search(r"^# pass [1-9]", result.stdout, re.MULTILINE)
+
+
 @contextmanager
 def demo_process(folder, command=DEMO):
     """The command, with `folder` as its working and its temporary folder."""
     env = {**os.environ, "TMPDIR": str(folder)}
-    env.pop("PYTHONPATH", None)
+    if command != DEMO:  # it was installed elsewhere, and must not see these sources
+        env.pop("PYTHONPATH", None)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen([command], cwd=folder, env=env, **pipes) as process:
         try:
@@ -55,3 +79,27 @@ def wait_until_ready(process):
         tokens=dict(re.findall(r"Token for (\w+): (\S+)", output)),
         curl=re.search(r"^curl .*", output, re.MULTILINE)[0],
     )
+
+
+def processes():
+    """The id, parent and group of every live process."""
+    table = subprocess.check_output([find("ps"), "-A", "-o", "pid=,ppid=,pgid=,stat="], text=True)
+    rows = [line.split() for line in table.splitlines()]
+    return [tuple(map(int, row[:3])) for row in rows if not row[3].startswith("Z")]
+
+
+def wait_for_children(process, count):
+    while len(children := [pid for pid, parent, _ in processes() if parent == process.pid]) < count:
+        assert process.poll() is None
+        time.sleep(0.05)
+    return children
+
+
+def assert_stops_cleanly(process, signal_number, folder, servers):
+    """Each server leads a process group, which holds whatever it started."""
+    groups = wait_for_children(process, servers)
+    process.send_signal(signal_number)
+    rest, _ = process.communicate()
+    assert (process.returncode, rest) == (0, "")
+    assert [pid for pid, _, group in processes() if group in groups] == []
+    assert list(folder.iterdir()) == []

@@ -11,7 +11,14 @@ from urllib.parse import urlsplit
 import jwt
 import pytest
 
-from tests.demo.programs import DEMO, demo_process, find, read_until
+from tests.demo.programs import (
+    DEMO,
+    assert_stops_cleanly,
+    demo_process,
+    find,
+    read_until,
+    wait_for_children,
+)
 from threadgate_demo.script import TOPICS
 
 
@@ -26,7 +33,7 @@ def test_it_prints_tokens_and_a_curl_line_that_works(demo):
     reply = subprocess.run([find("curl"), "--noproxy", "*", *arguments], capture_output=True)
 
     previews = json.loads(reply.stdout)["previews"]
-    assert len(previews) == sum(topic.user == "alice" for topic in TOPICS)
+    assert len(previews) == sum(topic.user == "alice" for topic in TOPICS) + 1  # the long chat
     assert {preview["source_agent_name"] for preview in previews} == {"Assistant", "Planner"}
     assert {preview["status"] for preview in previews} == {"idle", "interrupted"}
 
@@ -54,27 +61,18 @@ def test_the_page_server_gives_tokens_only_to_its_own_origin(demo, host, path, s
     assert response.getheader("Access-Control-Allow-Origin") is None
 
 
-@pytest.mark.parametrize(
-    ("number", "moment", "servers"),
-    [(signal.SIGINT, "Ready", 2), (signal.SIGTERM, "Starting", 1), (signal.SIGHUP, "Starting", 1)],
-)
-def test_a_signal_leaves_nothing_behind(tmp_path, number, moment, servers):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_during_the_start_leaves_nothing_behind(tmp_path, number):
     with demo_process(tmp_path) as process:
-        read_until(process, moment)
-        started = wait_for_children(process, servers)
-        process.send_signal(number)
-        rest, _ = process.communicate(timeout=20)
-
-    assert (process.returncode, rest) == (0, "")
-    assert not running_in(started)
-    assert list(tmp_path.iterdir()) == []
+        read_until(process, "Starting")
+        assert_stops_cleanly(process, number, tmp_path, servers=1)
 
 
 def test_it_says_so_when_a_server_fails_to_start(tmp_path):
     with demo_process(tmp_path) as process:
         [runtime] = wait_for_children(process, 1)
         os.kill(runtime, signal.SIGKILL)
-        output, _ = process.communicate(timeout=20)
+        output, _ = process.communicate()
 
     assert process.returncode == 1
     assert "did not start" in output
@@ -93,21 +91,3 @@ def test_a_model_that_cannot_work_is_explained(model, advice):
     assert advice in result.stderr
     assert "Traceback" not in result.stderr
     assert "Starting" not in result.stdout
-
-
-def processes():
-    """The id, parent and group of every live process."""
-    table = subprocess.check_output([find("ps"), "-A", "-o", "pid=,ppid=,pgid=,stat="], text=True)
-    rows = [line.split() for line in table.splitlines()]
-    return [tuple(map(int, row[:3])) for row in rows if not row[3].startswith("Z")]
-
-
-def wait_for_children(process, count):
-    while len(children := [pid for pid, parent, _ in processes() if parent == process.pid]) < count:
-        assert process.poll() is None
-    return children
-
-
-def running_in(groups):
-    """Each server leads a process group, which holds whatever it started."""
-    return [pid for pid, _, group in processes() if group in groups]

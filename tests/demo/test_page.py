@@ -1,12 +1,27 @@
-"""The reference client in Chromium, against the real demo."""
-
-import asyncio
-from contextlib import asynccontextmanager
-from urllib.parse import urlsplit
+"""The page in Chromium, against the real demo."""
 
 import pytest
 from playwright.async_api import expect
 
+from tests.demo.steps import (
+    bubbles,
+    button,
+    calls,
+    choose,
+    go_back,
+    holding,
+    message_box,
+    notice,
+    open_chat_id,
+    queueing,
+    refusing,
+    rename,
+    row,
+    run_taken,
+    send,
+    start_chat,
+    titles,
+)
 from threadgate_demo import script
 
 pytestmark = [pytest.mark.xdist_group("demo"), pytest.mark.asyncio(loop_scope="module")]
@@ -14,73 +29,22 @@ pytestmark = [pytest.mark.xdist_group("demo"), pytest.mark.asyncio(loop_scope="m
 OSLO = next(topic for topic in script.TOPICS if "Oslo" in topic.title)
 
 
-def titles(page):
-    return page.locator("#rows .title")
-
-
-def row(page, title):
-    return page.locator("#rows li").filter(has=page.get_by_text(title, exact=True))
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-async def choose(page, title, action):
-    await button(page, f"Options for {title}").click()
-    await button(page, action).click()
-
-
-async def rename(page, title, new_title):
-    await choose(page, title, "Rename")
-    await page.get_by_role("textbox", name="Title").fill(new_title)
-    await button(page, "Save").click()
-
-
-async def start_chat(page, agent, text):
-    await page.get_by_role("link", name="New chat").click()
-    await page.get_by_role("radio", name=agent).check()
-    await page.get_by_role("textbox", name="Message").fill(text)
-    await button(page, "Send").click()
-
-
-@asynccontextmanager
-async def holding(page, pattern):
-    """Keeps matching requests from the server until the block ends."""
-    release = asyncio.Event()
-
-    async def hold(route):
-        await release.wait()
-        await route.continue_()
-
-    await page.route(pattern, hold)
-    try:
-        yield
-    finally:
-        release.set()
-
-
-def calls(page, demo):
-    sent = [request for request in page.sent if request.url.startswith(demo.proxy)]
-    return {(request.method, urlsplit(request.url).path) for request in sent}
-
-
 async def test_the_list_fetches_a_conversation_only_when_it_is_opened(open_page, demo):
     page = await open_page()
     await expect(row(page, OSLO.title)).to_contain_text("Planner")
     await expect(page.get_by_text("Needs approval")).to_have_count(1)
     await expect(page.get_by_text("scripted")).to_be_visible()
-    listing = {("GET", "/previews"), ("GET", "/previews/changes"), ("GET", "/previews/events")}
+    listing = {("GET", f"/previews{path}") for path in ("", "/changes", "/events", "/folders")}
     assert calls(page, demo) <= listing
     assert all(request.url.startswith((demo.page, demo.proxy)) for request in page.sent)
 
     await page.get_by_role("link", name=OSLO.title).click()
-    await expect(page.locator("#messages p")).to_have_text([OSLO.question, OSLO.answer])
-    assert calls(page, demo) - listing == {("GET", f"/threads/{urlsplit(page.url).fragment}/state")}
+    await expect(bubbles(page)).to_have_text([OSLO.question, OSLO.answer])
+    assert calls(page, demo) - listing == {("GET", f"/threads/{await open_chat_id(page)}/messages")}
 
     await page.reload()
     await expect(page.get_by_role("heading", name=OSLO.title)).to_be_visible()
-    await expect(page.locator("#messages p")).to_have_count(2)
+    await expect(bubbles(page)).to_have_count(2)
 
 
 async def test_users_see_only_their_own_chats(open_page):
@@ -94,7 +58,7 @@ async def test_users_see_only_their_own_chats(open_page):
     await expect(titles(page)).to_have_count(len(bobs))
 
     await page.goto(page.url + link)
-    await expect(page.get_by_role("alert")).to_have_text("No such chat.")
+    await expect(notice(page)).to_have_text("This chat no longer exists.")
     await expect(titles(page).first).to_be_visible()
     assert OSLO.question not in await page.content()
 
@@ -114,20 +78,6 @@ async def test_a_rename_shows_at_once_then_settles_in_place(open_page, alice, de
     [request] = [r for r in page.sent if r.url.endswith(f"/threads/{thread_id}/title")]
     assert request.method == "POST"
     assert request.headers["authorization"] == f"Bearer {demo.tokens['alice']}"
-
-
-async def test_a_rejected_rename_rolls_back_with_the_reason(open_page, alice):
-    await alice.make("Keep me")
-    page = await open_page()
-
-    async with page.expect_response("**/title") as reply:
-        await rename(page, "Keep me", "<think>only this</think>")
-
-    response = await reply.value
-    assert response.status == 422
-    reason = (await response.json())["detail"]
-    await expect(page.get_by_role("alert")).to_have_text(f"Not renamed: {reason}")
-    await expect(titles(page).first).to_have_text("Keep me")
 
 
 async def test_two_tabs_stay_in_step(open_page, alice):
@@ -161,9 +111,7 @@ async def test_it_catches_up_after_being_offline(open_page, alice):
     await expect(row(page, "Doomed")).to_be_visible()
 
     await page.context.set_offline(True)
-    await expect(page.get_by_text("Offline")).to_be_visible()
-    await rename(page, "Before", "Lost")
-    await expect(page.get_by_role("alert")).to_contain_text("Not renamed")
+    await expect(page.get_by_text("Offline. Retrying…")).to_be_visible()
     await alice.call("DELETE", f"/threads/{doomed}")
     await alice.rename(renamed, "After")
     await alice.make("Meanwhile")
@@ -173,8 +121,7 @@ async def test_it_catches_up_after_being_offline(open_page, alice):
     await page.context.set_offline(False)
     await expect(page.get_by_text("Offline")).to_be_hidden()
     await expect(titles(page)).to_have_text(await alice.titles())
-    paths = {urlsplit(request.url).path for request in page.sent}
-    assert paths <= {"/previews/changes", "/previews/events"}
+    assert not [request for request in page.sent if request.url.endswith("/previews")]
 
 
 async def test_a_title_holding_html_is_text(open_page, alice):
@@ -215,8 +162,8 @@ async def test_a_new_chat_shows_at_once_and_becomes_the_servers_row(open_page, a
 
     async with holding(page, "**/runs/stream"):
         await start_chat(page, "Planner", "How do I repot a fern?")
-        alice.made.append(thread_id := urlsplit(page.url).fragment)
-        await button(page, "Back to chats").click()
+        thread_id = await open_chat_id(page)
+        await go_back(page)
         await expect(titles(page).first).to_have_text("New chat")
         assert "New chat" not in await alice.titles()
 
@@ -229,10 +176,10 @@ async def test_a_new_chat_shows_at_once_and_becomes_the_servers_row(open_page, a
 
 async def test_a_message_that_cannot_be_sent_is_kept_and_then_streams(open_page, alice):
     page = await open_page()
-    await page.route("**/runs/stream", lambda route: route.abort(), times=1)
+    await page.route("**/runs/stream", refusing(429, "too_many"), times=1)
     await start_chat(page, "Assistant", "<b>Hello</b>")
-    await expect(page.get_by_role("alert")).to_contain_text("Not sent")
-    await expect(page.get_by_role("textbox", name="Message")).to_have_value("<b>Hello</b>")
+    await expect(page.get_by_text("Not sent. Too many tries.")).to_be_visible()
+    await expect(message_box(page)).to_have_value("<b>Hello</b>")
     await expect(row(page, "New chat")).to_have_count(0)
 
     await page.evaluate("""() => {
@@ -240,9 +187,9 @@ async def test_a_message_that_cannot_be_sent_is_kept_and_then_streams(open_page,
         const note = () => seen.add(document.querySelector("#messages .ai p")?.textContent ?? "");
         new MutationObserver(note).observe(document.body, {childList: true, subtree: true});
     }""")
-    await button(page, "Send").click()
-    alice.made.append(urlsplit(page.url).fragment)
-    await expect(page.locator("#messages p")).to_have_text(["<b>Hello</b>", script.STOCK_ANSWER])
+    await message_box(page).press("Enter")
+    await expect(page.get_by_text("Not sent")).to_be_hidden()
+    await expect(bubbles(page)).to_have_text(["<b>Hello</b>", script.STOCK_ANSWER])
     await expect(page.locator("#announcer")).to_have_text(script.STOCK_ANSWER)
     seen = await page.evaluate("[...seen]")
     assert len(seen) > 3
@@ -252,51 +199,33 @@ async def test_a_message_that_cannot_be_sent_is_kept_and_then_streams(open_page,
 async def test_a_run_from_another_device_is_marked_and_holds_the_composer(open_page, alice):
     thread_id = await alice.make("Elsewhere")
     page = await open_page()
-    message = {"type": "human", "content": "Later"}
+    message = {"id": "later", "type": "human", "content": "Later"}
     run = {"assistant_id": "planner", "input": {"messages": [message]}, "after_seconds": 600}
     run_id = (await alice.call("POST", f"/threads/{thread_id}/runs", run))["run_id"]
     await expect(row(page, "Elsewhere")).to_contain_text("Running")
 
     await page.get_by_role("link", name="Elsewhere").click()
     await expect(page.get_by_role("img", name="The agent is working")).to_be_visible()
-    await expect(button(page, "Send")).to_be_disabled()
+    await expect(bubbles(page)).to_have_text(["Later"])
+    await expect(button(page, "Stop")).to_be_visible()
     await alice.call("POST", f"/threads/{thread_id}/runs/{run_id}/cancel")
-    await expect(button(page, "Send")).to_be_enabled()
-
-
-async def test_a_chat_goes_on_after_its_answer_is_stopped(open_page, alice):
-    def delay(route):
-        return route.continue_(post_data={**route.request.post_data_json, "after_seconds": 600})
-
-    page = await open_page()
-    await page.route("**/runs/stream", delay, times=1)
-    # These words give no title, so the server does not list the chat and it stays a draft.
-    await start_chat(page, "Assistant", "<think>hm</think>")
-    alice.made.append(urlsplit(page.url).fragment)
-    async with page.expect_response("**/cancel") as reply:
-        await button(page, "Stop").click()
-    assert (await reply.value).ok
-
-    await page.get_by_role("textbox", name="Message").fill(OSLO.question)
-    await button(page, "Send").click()
-    await expect(page.locator("#messages p").last).to_have_text(OSLO.answer)
+    await expect(button(page, "Send")).to_be_visible()
 
 
 async def test_a_paused_run_is_rejected_or_approved_from_any_tab(open_page, alice):
     page = await open_page()
     await start_chat(page, "Assistant", "Email the plumber")
-    alice.made.append(thread_id := urlsplit(page.url).fragment)
+    thread_id = await open_chat_id(page)
     approval = page.get_by_role("region", name="Needs your approval")
     await expect(approval).to_contain_text("send_email")
     await expect(button(page, "Send")).to_be_disabled()
     await button(page, "Reject").click()
-    await expect(page.locator("#messages p").last).to_have_text(script.REJECTED_ANSWER)
+    await expect(bubbles(page).last).to_have_text(script.REJECTED_ANSWER)
 
-    await page.get_by_role("textbox", name="Message").fill("Email him after all")
-    await button(page, "Send").click()
+    await send(page, "Email him after all")
     other = await open_page(f"#{thread_id}")
     await button(other, "Approve").click()
-    await expect(page.locator("#messages p").last).to_have_text(script.APPROVED_ANSWER)
+    await expect(bubbles(page).last).to_have_text(script.APPROVED_ANSWER)
     await expect(page.locator("#messages .tool p")).to_have_text(
         ["send_email did not run", "send_email ran"]
     )
@@ -307,7 +236,9 @@ async def test_it_works_by_keyboard_and_keeps_focus(open_page, alice):
     await alice.make("Typed over")
     page = await open_page()
     await expect(titles(page).first).to_have_text("Typed over")
-    for _ in ("alice", "bob", "search", "archive", "new chat", "the first row", "its options"):
+    await expect(button(page, "Travel")).to_be_visible()
+    filters = ("search", "archive", "all", "unread", "home", "travel")
+    for _ in ("alice", "bob", *filters, "new chat", "the first row", "its options"):
         await page.keyboard.press("Tab")
 
     await page.keyboard.press("Enter")
@@ -326,3 +257,145 @@ async def test_it_works_by_keyboard_and_keeps_focus(open_page, alice):
     await page.keyboard.press("Shift+Tab")
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("link", name="By keys")).to_be_focused()
+
+
+async def test_the_long_chat_opens_with_one_page_and_scrolls_back_in_place(open_page, demo):
+    turns = list(script.long_chat())
+    assert len(turns) * 2 == 2000
+    page = await open_page()
+    await page.get_by_role("link", name=script.LONG_CHAT_TITLE).click()
+    await expect(bubbles(page).last).to_have_text(turns[-1][1])
+    await expect(bubbles(page).last).to_be_in_viewport()
+    await expect(bubbles(page)).to_have_count(30)
+
+    oldest = page.get_by_text(turns[-15][0], exact=True)
+    async with holding(page, "**/messages?cursor=*"):
+        await page.locator("#chat-scroll").evaluate("(element) => element.scrollTo(0, 0)")
+        before = await oldest.bounding_box()
+    await expect(bubbles(page)).to_have_count(60)
+    assert (await oldest.bounding_box())["y"] == pytest.approx(before["y"], abs=2)
+
+
+async def test_a_search_jumps_to_its_message(open_page):
+    page = await open_page()
+    await page.get_by_role("searchbox").fill("lighthouse reef")
+    await expect(page.locator("#matches mark")).to_have_text(["lighthouse", "reef"])
+
+    await page.get_by_role("link", name=script.LONG_CHAT_TITLE).click()
+    await expect(page.locator("#messages .found p")).to_have_text(script.ASIDE[1])
+    await expect(page.locator("#messages .found")).to_be_in_viewport()
+    assert await bubbles(page).count() < 100
+
+    await button(page, "Go to the newest message").click()
+    await expect(page.get_by_text(list(script.long_chat())[-1][1])).to_be_in_viewport()
+    await go_back(page)
+    await expect(page.locator("#matches li")).to_have_count(1)
+
+
+async def test_a_search_shows_its_word_deep_inside_a_long_message(open_page, alice):
+    long = f"An unquokka. {'Some filler. ' * 2000}A quokka. {'More filler. ' * 1000}"
+    await alice.make("Wordy", "Go on", long)
+    page = await open_page()
+    await page.get_by_role("searchbox").fill("quokka")
+    await page.locator("#matches").get_by_role("link", name="Wordy").click()
+    await expect(page.locator("#messages .found p")).to_contain_text("A quokka.")
+    await expect(button(page, "Show all")).to_have_count(0)
+    start, top = await page.evaluate("""() => {
+        const [range] = CSS.highlights.get("found");
+        return [range.startOffset, range.getBoundingClientRect().top];
+    }""")
+    assert start == long.index("A quokka") + 2
+    assert 100 < top < page.viewport_size["height"] - 100
+
+
+async def test_an_answer_in_the_background_turns_unread(open_page, alice):
+    thread_id = await alice.make("Left alone", "Hi", "Hello")
+    page = await open_page(f"#{thread_id}")
+    await expect(page.locator("#places b").nth(1)).to_have_text("1")
+    await page.route("**/runs/stream", queueing, times=1)
+    async with run_taken(page) as stream:
+        await send(page, "And now?")
+    followed = (await stream.value).request
+    async with page.expect_event("requestfailed", lambda request: request == followed):
+        await go_back(page)
+
+    # That run never starts, so the page has left in time. Another is answered in its place.
+    runs = f"/threads/{thread_id}/runs"
+    [queued] = await alice.call("GET", runs)
+    await alice.call("POST", f"{runs}/{queued['run_id']}/cancel?wait=1")
+    await alice.call("POST", runs, {"assistant_id": "planner", "input": queued["kwargs"]["input"]})
+
+    await button(page, "Unread 2").click()
+    [seeded] = [topic.title for topic in script.TOPICS if topic.in_background]
+    await expect(titles(page)).to_have_text(["Left alone", seeded])
+    await expect(row(page, "Left alone").get_by_role("img", name="Unread")).to_be_visible()
+
+    await page.get_by_role("link", name="Left alone").click()
+    await expect(bubbles(page).last).to_have_text(script.STOCK_ANSWER)
+    await expect(page.locator("#places b").nth(1)).to_have_text("1")
+    await button(page, "Options").click()
+    await button(page, "Mark as unread").click()
+    await expect(button(page, "Unread 2")).to_be_visible()
+
+
+async def test_a_chat_moves_between_folders(open_page, alice):
+    await alice.make("Filed")
+    page = await open_page()
+    await choose(page, "Filed", "Move to folder")
+    await page.get_by_role("textbox", name="New folder").fill("<b>Work</b>")
+    await page.keyboard.press("Enter")
+    await button(page.get_by_role("group", name="Show"), "<b>Work</b>").click()
+    await expect(titles(page)).to_have_text(["Filed"])
+
+    await choose(page, "Filed", "Move to folder")
+    await button(page.get_by_role("dialog"), "Travel").press("Enter")
+    await expect(page.get_by_text("No chats in this folder.")).to_be_visible()
+    await button(page, "Travel").click()
+    await expect(titles(page)).to_have_text(["Filed", OSLO.title])
+    await expect(button(page, "<b>Work</b>")).to_have_count(0)
+
+
+async def test_the_list_is_drawn_from_each_users_own_stored_copy(open_page, demo):
+    page = await open_page()
+    await expect(row(page, OSLO.title)).to_be_visible()
+    await page.route(f"{demo.proxy}/**", lambda route: route.abort())
+
+    await page.reload()
+    await expect(row(page, OSLO.title)).to_be_visible()
+    await page.get_by_role("link", name="bob").click()
+    await expect(page.get_by_text("Only chats on this device are shown.")).to_be_visible()
+    await expect(page).to_have_url(f"{demo.page}/?user=bob")
+    await expect(titles(page)).to_have_count(0)
+
+
+async def test_times_roll_over_at_midnight(open_page, alice):
+    await alice.make("Today")
+    page = await open_page("config.json", locale="en-US")
+    await page.clock.install()
+    await page.goto(page.url.removesuffix("config.json"))
+    time = row(page, "Today").locator("time")
+    await expect(time).to_contain_text(":")
+
+    await page.clock.fast_forward(24 * 3600 * 1000)
+    assert ":" not in await time.text_content()
+
+
+async def test_safe_areas_are_kept(open_page):
+    page = await open_page()
+    inset, size = 40, page.viewport_size
+    device = await page.context.new_cdp_session(page)
+    insets = dict.fromkeys(("top", "right", "bottom", "left"), inset)
+    await device.send("Emulation.setSafeAreaInsetsOverride", {"insets": insets})
+
+    async def assert_clear(element):
+        await element.hover()  # it waits for a sheet to come to rest
+        box = await element.bounding_box()
+        assert inset <= box["x"] <= size["width"] - inset - box["width"]
+        assert inset <= box["y"] <= size["height"] - inset - box["height"]
+
+    await assert_clear(page.locator("#model"))
+    await assert_clear(page.get_by_role("link", name="New chat"))
+    await page.get_by_role("link", name=OSLO.title).click()
+    await assert_clear(button(page, "Send"))
+    await button(page, "Options").click()
+    await assert_clear(button(page, "Cancel"))

@@ -1,13 +1,16 @@
 // Signs in, starts the list, and shows the screen that the address names.
 
-import { Api } from "./api.js";
 import { ChatScreen } from "./chat-screen.js";
+import { Api, ThreadList } from "./client/index.js";
 import { $, clone, setText } from "./dom.js";
 import { ListScreen } from "./list-screen.js";
-import { ThreadList } from "./list.js";
+import { Menu } from "./menu.js";
+import { dropUntrueNotice } from "./notice.js";
+import { OpenChats } from "./open-chats.js";
+import { ignoreSecondTaps } from "./taps.js";
 
 // A real app gets its token from its identity provider.
-const { proxy_url, tokens, model } = await (await fetch("config.json")).json();
+const { proxy_url, tokens, model, title_length } = await (await fetch("config.json")).json();
 const users = Object.keys(tokens);
 const wanted = new URLSearchParams(location.search).get("user");
 const user = users.includes(wanted) ? wanted : users[0];
@@ -21,13 +24,24 @@ for (const name of users) {
 const scripted = "Demo: the agents and the titler are scripted";
 setText($("#model"), model ? `Answers and titles by ${model}` : scripted);
 
-const api = new Api(proxy_url, () => tokens[user]);
+const api = new Api(proxy_url, () => tokens[user], { storage: browserStorage(), user });
 const list = new ThreadList(api);
-const listScreen = new ListScreen(list);
-const chatScreen = new ChatScreen(api, list, leaveChat);
+const chats = new OpenChats(api, list);
+const menu = new Menu(list, title_length);
+const listScreen = new ListScreen(list, menu);
+const chatScreen = new ChatScreen({ api, list, chats, menu, leave: leaveChat });
 
+function browserStorage() {
+  try {
+    return localStorage;
+  } catch {
+    return undefined; // The user has blocked it.
+  }
+}
+
+/** `#new`, `#THREAD`, or `#THREAD/at=MESSAGE&word=WORD` to open at what a search found. */
 function route(event) {
-  const target = /^#(new|[0-9a-f-]{36})$/.exec(location.hash)?.[1];
+  const [, target, query] = /^#(new|[0-9a-f-]{36})(?:\/(.+))?$/.exec(location.hash) ?? [];
   const previous = chatScreen.id;
   chatScreen.close();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
@@ -35,7 +49,10 @@ function route(event) {
   $("#chat-screen").hidden = !target;
   if (target) {
     if (event && !new URL(event.oldURL).hash) history.replaceState({ fromList: true }, "");
-    chatScreen.open(target === "new" ? undefined : target);
+    chatScreen.open(
+      target === "new" ? null : target,
+      Object.fromEntries(new URLSearchParams(query)),
+    );
   } else if (event) {
     listScreen.focus(previous);
   }
@@ -46,17 +63,36 @@ function leaveChat() {
   else location.replace("#");
 }
 
-list.addEventListener("change", () => {
-  const { error } = list;
-  const reason = error?.status ? error.message : "Offline.";
-  setText($("#connection"), error ? `${reason} Retrying…` : "");
-});
-addEventListener("hashchange", route);
-addEventListener("online", () => list.reconnect());
-addEventListener("offline", () => list.reconnect());
-// A hidden tab gives up its stream: browsers allow only six HTTP/1.1 connections to a host.
-const followWhileVisible = () => (document.hidden ? list.stop() : list.start());
-document.addEventListener("visibilitychange", followWhileVisible);
+function drawConnection() {
+  const { error, unsaved } = list;
+  const reason = error && (error.code === "offline" ? "Offline." : error.message);
+  const changes = `${unsaved} unsaved ${unsaved === 1 ? "change" : "changes"}.`;
+  const parts = [reason, unsaved && changes].filter(Boolean);
+  setText($("#connection"), parts.length ? `${parts.join(" ")} Retrying…` : "");
+}
 
+function reconnect() {
+  list.reconnect();
+  chats.reconnect();
+}
+
+// A hidden tab gives up its streams: browsers allow only six HTTP/1.1 connections to a host.
+// An answer that ends meanwhile is then unread, as it should be.
+function followWhileVisible() {
+  if (document.hidden) list.stop();
+  else list.start();
+  chats.setVisible(!document.hidden);
+}
+
+list.addEventListener("change", drawConnection);
+list.addEventListener("change", dropUntrueNotice);
+addEventListener("hashchange", route);
+addEventListener("online", reconnect);
+addEventListener("offline", reconnect);
+document.addEventListener("visibilitychange", followWhileVisible);
+ignoreSecondTaps();
+
+await chats.sendLeftovers();
 route();
 followWhileVisible();
+list.loadFolders();

@@ -1,37 +1,53 @@
-// Draws the open conversation. Only this screen ever fetches messages.
+// The open conversation: its header, what it waits for, and the box to type in.
 
-import { Conversation, textOf } from "./conversation.js";
-import { $, announce, complain, drawList, setText, toast } from "./dom.js";
-import { openMenu } from "./menu.js";
+import { AgentPicker } from "./agents.js";
+import { Conversation, textOf } from "./client/index.js";
+import { $, announce, setText } from "./dom.js";
+import { MessagesView } from "./messages-view.js";
+import { notice } from "./notice.js";
 
-const SPEAKERS = { human: "You", ai: "Agent", tool: "Tool" };
+// A refusal is also the conversation's `refusal`, and is drawn from there.
+const ignore = () => {};
 
 export class ChatScreen {
   #api;
   #list;
+  #chats;
   #leave;
+  #agents;
+  #view = new MessagesView();
   #chat = null;
-  #isNew = false;
-  #askedForAgents = false;
-  #loadedAt = null; // What the list said of the thread when we last fetched it.
+  #wasWorking = false;
+  #redraw = () => this.#chat && this.#update();
 
-  constructor(api, list, leave) {
+  constructor({ api, list, chats, menu, leave }) {
     this.#api = api;
     this.#list = list;
-    this.#leave = leave;
-    list.addEventListener("change", () => this.#update());
+    this.#chats = chats;
+    this.#leave = () => {
+      this.close();
+      leave();
+    };
+    this.#agents = new AgentPicker(api, this.#redraw);
+    list.addEventListener("change", this.#redraw);
     $("#back").onclick = leave;
-    $("#chat-menu").onclick = () => openMenu(list, this.id);
+    $("#chat-menu").onclick = async () => (await menu.open(this.id)) && this.#chat && this.#leave();
     $("#approve").onclick = () => this.#decide("approve");
     $("#reject").onclick = () => this.#decide("reject");
+    $("#trouble button").onclick = () => this.#chat.reconnect();
+    $("#gone button").onclick = () => this.#moveToNewChat();
     $("#stop").onclick = () => {
       $("#message").focus();
-      this.#chat.cancel().catch(complain("Not stopped"));
+      this.#chat.cancel();
+    };
+    $("#suggestions").onclick = ({ target }) => {
+      if (target.matches("button")) this.#send(target.textContent);
     };
     $("#composer").onsubmit = (event) => {
       event.preventDefault();
       this.#send();
     };
+    $("#message").oninput = ({ target }) => this.#chat && (this.#chat.draft = target.value);
     $("#message").onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
@@ -43,153 +59,116 @@ export class ChatScreen {
     return this.#chat?.id;
   }
 
-  /** With no id, a new chat. The server hears of it with its first message. */
-  open(id) {
-    this.#isNew = !id;
-    this.#loadedAt = null;
-    this.#chat = new Conversation(this.#api, id ?? crypto.randomUUID());
-    this.#chat.addEventListener("change", () => this.#update());
-    $("#message").value = "";
+  /** With no id, a new chat. `at` is a message to open at, and `word` a place in that. */
+  open(id, { at, word }) {
+    this.#chat = this.#chats.show(id, at);
+    this.#chat.addEventListener("change", this.#redraw);
+    this.#wasWorking = false;
+    this.#view.show(this.#chat, at, word);
     $(id ? "#chat-title" : "#message").focus();
-    this.#askedForAgents = false;
     this.#update();
   }
 
   close() {
-    this.#chat?.close();
+    this.#chat?.removeEventListener("change", this.#redraw);
     this.#chat = null;
+    this.#chats.hide();
   }
 
-  async #loadAgents() {
-    if (this.#askedForAgents || $("#agents").children.length) return;
-    this.#askedForAgents = true;
-    const body = { limit: 100, sort_by: "name", sort_order: "asc" };
-    const assistants = await this.#api.json("POST", "/assistants/search", { body });
-    const agents = assistants.filter(({ graph_id }) => graph_id !== "threadgate_titler");
-    drawList($("#agents"), agents, {
-      template: "#agent",
-      key: (agent) => agent.assistant_id,
-      draw(element, agent) {
-        $("input", element).checked = agent === agents[0];
-        setText($("b", element), agent.name);
-        setText($("small", element), agent.description ?? "");
-      },
-    });
-    this.#update();
-  }
-
-  /** The agent that has answered so far, else the one that the user has picked. */
-  #agent() {
-    const row = this.#list.get(this.id);
-    if (row?.source_agent_id) return { id: row.source_agent_id, name: row.source_agent_name };
-    const choice = $("#agents label:has(:checked)");
-    return choice && { id: choice.dataset.key, name: $("b", choice).textContent };
-  }
-
-  async #send() {
-    const [chat, isNew, text] = [this.#chat, this.#isNew, $("#message").value.trim()];
-    if (!text || $("#send").disabled) return;
-    const agent = this.#agent();
-    if (isNew) {
-      const source = { source_agent_id: agent.id, source_agent_name: agent.name };
-      this.#list.addDraft({ thread_id: chat.id, ...source });
-      history.replaceState(history.state, "", `#${chat.id}`);
-    }
-    this.#isNew = false;
-    $("#message").value = "";
+  #send(text = this.#chat.draft) {
+    const chat = this.#chat;
+    if (!text.trim() || $("#send").disabled) return;
+    if (!$("#welcome").hidden) chat.agent = this.#agents.choice;
+    this.#view.followEnd();
+    chat.send(text).catch(ignore);
     $("#message").focus();
-    try {
-      await this.#answer(chat, chat.send(agent.id, text));
-    } catch (error) {
-      complain("Not sent")(error);
-      if (chat === this.#chat) {
-        $("#message").value ||= text;
-        this.#isNew = isNew;
-        if (isNew) history.replaceState(history.state, "", "#new");
-      }
-      this.#list.dropDraft(chat.id);
-    }
   }
 
   #decide(type) {
-    const chat = this.#chat;
-    const run = chat.decide(this.#agent().id, type);
+    this.#view.followEnd();
+    this.#chat.decide(type).catch(ignore);
     $("#chat-scroll").focus();
-    this.#answer(chat, run).catch(complain("Not sent"));
   }
 
-  /** Screen readers get the whole answer once, not token by token. */
-  async #answer(chat, run) {
-    $("#chat-scroll").scrollTop = $("#chat-scroll").scrollHeight;
-    await run;
-    const last = chat.messages.at(-1);
-    if (chat !== this.#chat) return;
-    if (chat.interrupts.length) announce("The agent needs your approval.");
-    else if (last?.type === "ai") announce(textOf(last));
+  #moveToNewChat() {
+    const [old, next] = [this.#chat, new Conversation(this.#api)];
+    next.draft = [next.draft, old.draft].filter(Boolean).join("\n\n");
+    this.close();
+    old.draft = "";
+    const { state } = history;
+    location.replace("#new");
+    history.replaceState(state, "");
   }
 
   #update() {
-    if (!this.#chat) return;
-    const row = this.#list.get(this.id);
-    if (row === null) {
-      this.close();
-      this.#leave();
-      return;
+    const { id, status, draft, isNew } = this.#chat;
+    if (status === "gone" && !draft) {
+      notice("This chat no longer exists.");
+      return this.#leave();
     }
-    if (!this.#isNew && !this.#chat.streaming) this.#follow(row);
-    this.#draw(row);
+    // The address names a new chat for as long as its first message is out.
+    const address = isNew && status === "idle" ? "#new" : `#${id}`;
+    if ((isNew || location.hash === "#new") && location.hash !== address) {
+      history.replaceState(history.state, "", address);
+    }
+    this.#view.draw(() => this.#draw());
+    this.#announceAnswer();
   }
 
-  /** The list's feed says when the thread has moved on, perhaps on another device. */
-  #follow(row) {
-    const chat = this.#chat;
-    const { loaded, error } = this.#list;
-    const stamp = `${row?.status} ${row?.last_message_at} ${Boolean(error)}`;
-    if (stamp === this.#loadedAt || !(row || loaded)) return;
-    this.#loadedAt = stamp;
-    (row ? chat.load() : this.#list.load(chat.id)).catch((failure) => {
-      if (chat !== this.#chat || error || row?.draft) return;
-      toast(failure.status === 404 ? "No such chat." : `Not loaded: ${failure.message}`);
-      if (failure.status === 404) this.#leave();
-    });
-  }
+  #draw() {
+    const { id, status, messages, interrupts, draft, error, refusal, agent } = this.#chat;
+    const { isNew, hasNewer, canSend, canCancel } = this.#chat;
+    const row = this.#list.get(id);
+    const isGone = status === "gone";
+    const isEmpty = status === "idle" && !messages.length;
+    const needsAgent = isEmpty && (isNew || Boolean(row && !row.source_agent_id));
+    const actions = interrupts.flatMap(({ value }) => value?.action_requests ?? []);
 
-  #draw(row) {
-    const { messages, interrupts, streaming, canCancel } = this.#chat;
-    const scroll = $("#chat-scroll");
-    const atEnd = scroll.scrollHeight - scroll.scrollTop - scroll.clientHeight < 60;
-    const working = streaming || row?.status === "busy";
-    const needsAgent = !working && (row ? !row.source_agent_id : this.#isNew);
-    const actions = working ? [] : interrupts.flatMap(({ value }) => value.action_requests ?? []);
-
-    setText($("#chat-title"), row?.title ?? (row || this.#isNew ? "New chat" : "Loading…"));
-    setText($("#chat-agent"), row?.source_agent_name ?? "");
+    const untitled = isGone ? "Deleted chat" : row || isNew ? "New chat" : "Loading…";
+    setText($("#chat-title"), row?.title ?? untitled);
+    setText($("#chat-agent"), row?.unsaved ? "Unsaved" : (row?.source_agent_name ?? ""));
     $("#chat-menu").disabled = !row || Boolean(row.draft);
-    $("#welcome").hidden = !needsAgent;
-    if (needsAgent) this.#loadAgents().catch(complain("No agents"));
-    const spoken = messages.filter((message) => message.type in SPEAKERS && textOf(message));
-    drawList($("#messages"), spoken, {
-      template: "#bubble",
-      key: (message) => message.id,
-      draw(element, message) {
-        element.className = message.type;
-        setText($("span", element), `${SPEAKERS[message.type]}:`);
-        setText($("p", element), message.type === "tool" ? outcome(message) : textOf(message));
-      },
-    });
-    $("#working").hidden = !working;
-    $("#failed").hidden = working || row?.status !== "error";
-    $("#approval").hidden = !actions.length;
+    this.#agents.show(needsAgent);
+    $("#suggestions").hidden = !this.#agents.choice;
+
+    $("#chat-loading").hidden = status !== "loading" || Boolean(error);
+    $("#working").hidden = hasNewer || !(status === "busy" || status === "stopping");
+    setText($("#last-note"), hasNewer ? "" : lastNote(status, messages.at(-1)));
+    $("#failed").hidden = hasNewer || status !== "error";
+    $("#approval").hidden = hasNewer || !actions.length;
     setText($("#actions"), actions.map(describe).join("\n\n"));
+
+    $("#trouble").hidden = !error;
+    setText($("#trouble span"), error ? `${error.message} ${consequence(status)}` : "");
+    $("#gone").hidden = !isGone;
+    setText($("#refusal"), refusal && !isGone ? `Not sent. ${refusal.message}` : "");
+
+    if ($("#message").value !== draft) $("#message").value = draft;
     $("#stop").hidden = !canCancel;
     $("#send").hidden = canCancel;
-    $("#send").disabled = working || actions.length > 0 || !(row || this.#isNew) || !this.#agent();
-    if (atEnd) scroll.scrollTop = scroll.scrollHeight;
+    $("#send").disabled = needsAgent ? !this.#agents.choice : !(canSend && agent);
+  }
+
+  /** Screen readers get the whole answer once, not token by token. */
+  #announceAnswer() {
+    const { status, messages } = this.#chat;
+    const isWorking = status === "busy" || status === "stopping";
+    const last = messages.at(-1);
+    if (this.#wasWorking && status === "interrupted") announce("The agent needs your approval.");
+    else if (this.#wasWorking && !isWorking && last?.type === "ai") announce(textOf(last));
+    this.#wasWorking = isWorking;
   }
 }
 
-function outcome({ name, status }) {
-  return `${name} ${status === "error" ? "did not run" : "ran"}`;
+function lastNote(status, last) {
+  if (status === "sending" && !last?.pending) return "Sending your decision…";
+  return status === "idle" && last?.type === "human" ? "Not answered" : "";
+}
+
+function consequence(status) {
+  if (status === "loading") return "The chat could not be loaded.";
+  if (status === "stopping") return "It will be stopped as soon as possible.";
+  return status === "sending" ? "It will be sent as soon as possible." : "This may be out of date.";
 }
 
 function describe({ name, args }) {

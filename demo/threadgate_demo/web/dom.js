@@ -1,8 +1,5 @@
 // What the screens share. Text reaches the page only through `textContent`, never as markup.
 
-const TOAST_MS = 7000;
-let toastTimer;
-
 export const $ = (selector, root = document) => root.querySelector(selector);
 
 export const clone = (template) => $(template).content.firstElementChild.cloneNode(true);
@@ -33,15 +30,6 @@ export function drawList(parent, items, { template, key, draw }) {
     (focused.isConnected ? focused : parent).focus({ preventScroll: true });
   }
 }
-
-export function toast(text) {
-  $("#toast").textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => ($("#toast").textContent = ""), TOAST_MS);
-}
-
-/** A handler for a rejected promise. */
-export const complain = (what) => (error) => toast(`${what}: ${error.message}`);
 
 /** Tells screen readers only. */
 export function announce(text) {

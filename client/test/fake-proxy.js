@@ -1,12 +1,16 @@
 // A model of the proxy's list routes, behind a network on which the test decides what arrives next.
 
+import { ApiError } from "../src/errors.js";
+import { Store } from "../src/store.js";
+
 const PAGE = 3;
 const key = (row) => `${Number(row.pinned)} ${row.last_message_at} ${row.thread_id}`;
-const failure = (status) => Object.assign(new Error(`status ${status}`), { status });
+const failure = (status) => new ApiError(status);
 
 export class FakeProxy {
   rows = new Map();
   requests = [];
+  store = new Store();
   /** Steps that wait their turn: a request reaching the server, a reply or an event coming back. */
   inFlight = [];
   online = true;
@@ -16,14 +20,28 @@ export class FakeProxy {
   #clock = 0;
   #wake = () => {};
 
-  /** The whole list, as the server orders it. */
-  list(archived = false) {
-    const rows = [...this.rows.values()].filter((row) => row.archived === archived);
+  /** The whole of a view, as the server orders it. */
+  list({ archived = false, q = "", unread, folder } = {}) {
+    const rows = [...this.rows.values()]
+      .filter((row) => archived === "all" || row.archived === archived)
+      .filter((row) => (!unread || row.unread) && (!folder || row.folder === folder))
+      .filter((row) => q.split(" ").every((word) => row.title.includes(word)));
     return rows.sort((a, b) => (key(a) < key(b) ? 1 : -1));
   }
 
+  get unreadCount() {
+    return this.list({ unread: true }).length;
+  }
+
+  get folders() {
+    const names = this.list().flatMap((row) => row.folder ?? []);
+    const count = (name) => names.filter((other) => other === name).length;
+    return [...new Set(names)].sort().map((name) => ({ name, count: count(name) }));
+  }
+
   message(id) {
-    const blank = { thread_id: id, title: `About ${id}`, pinned: false, archived: false };
+    const flags = { pinned: false, archived: false, unread: false, folder: null };
+    const blank = { thread_id: id, title: `About ${id}`, ...flags };
     // Two messages share each time, so that ties are common.
     const last_message_at = String(this.#clock++ >> 1).padStart(6, "0");
     this.#write(id, { ...blank, ...this.rows.get(id), last_message_at });
@@ -72,7 +90,7 @@ export class FakeProxy {
   }
 
   #answer(method, url, body) {
-    const [, , id, action] = url.pathname.split("/");
+    const [, , id, action] = url.pathname.split("/").map(decodeURIComponent);
     if (method === "DELETE") return this.change(id, null);
     if (action === "flags") return this.change(id, body);
     if (action === "title") {
@@ -81,15 +99,22 @@ export class FakeProxy {
       this.change(id, saved);
       return { thread_id: id, ...saved };
     }
+    if (id === "folders") return { folders: this.folders };
     return id === "changes" ? this.#changes(this.#since(url)) : this.#page(url.searchParams);
   }
 
   #page(query) {
-    const rest = this.list(query.has("archived"))
-      .filter((row) => row.title.includes(query.get("q") ?? ""))
-      .filter((row) => !query.has("cursor") || key(row) < query.get("cursor"));
+    const archived = query.get("archived") === "all" ? "all" : query.has("archived");
+    const rest = this.list({ ...Object.fromEntries(query), archived }).filter(
+      (row) => !query.has("cursor") || key(row) < query.get("cursor"),
+    );
     const next_cursor = rest.length > PAGE ? key(rest[PAGE - 1]) : null;
-    return { previews: rest.slice(0, PAGE), next_cursor, revision: String(this.#log.length) };
+    return {
+      previews: rest.slice(0, PAGE),
+      next_cursor,
+      revision: String(this.#log.length),
+      unread_count: this.unreadCount,
+    };
   }
 
   #changes(since) {
@@ -99,6 +124,7 @@ export class FakeProxy {
       previews: ids.flatMap((id) => this.rows.get(id) ?? []),
       deleted: ids.filter((id) => !this.rows.has(id)),
       revision: String(end),
+      unread_count: this.unreadCount,
       has_more: end < this.#log.length,
     };
   }
