@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO := .venv/demo
 
-.PHONY: demo test test-slow contracts contracts-newest bench
+.PHONY: demo test test-slow test-lowest contracts contracts-newest contracts-staging bench
 
-demo: $(BIN)/threadgate-demo
-	@$(BIN)/threadgate-demo $(ARGS)
+demo: $(DEMO)/bin/threadgate-demo
+	@$(DEMO)/bin/threadgate-demo $(ARGS)
 
 test: $(BIN)/tox
 	$(BIN)/tox run
@@ -12,11 +13,17 @@ test: $(BIN)/tox
 test-slow: $(BIN)/tox
 	$(BIN)/tox run -e slow
 
+test-lowest: $(BIN)/tox
+	$(BIN)/tox run -e lowest,lowest-plugin
+
 contracts: $(BIN)/tox
 	$(BIN)/tox run-parallel -m contracts --parallel 2 --parallel-no-spinner
 
 contracts-newest: $(BIN)/tox
 	$(BIN)/tox run -e api-newest
+
+contracts-staging: $(BIN)/tox
+	$(BIN)/tox run -e staging -- $(ARGS)
 
 bench: $(BIN)/tox
 	$(BIN)/tox run -e bench -- $(ARGS)
@@ -25,6 +32,8 @@ $(BIN)/tox:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet tox tox-uv uv
 
-$(BIN)/threadgate-demo: setup.cfg | $(BIN)/tox
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[demo]"
+# uv finds or fetches the Python in .python-version, the newest that the Runtime runs on.
+$(DEMO)/bin/threadgate-demo: setup.cfg .python-version | $(BIN)/tox
+	$(BIN)/uv venv --quiet --clear $(DEMO)
+	$(BIN)/uv pip install --quiet --python $(DEMO) --editable ".[demo]"
 	@touch $@

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from contracts.runtimes import server
+from contracts.runtimes import server, staging
+from contracts.runtimes.steps import python_only
 from tests.support.fixtures import *  # noqa: F403
+from tests.support.runtime import Latch
 from tests.support.users import User, say
 
 
@@ -15,7 +17,13 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         stack = ExitStack()
         config.add_cleanup(stack.close)
-        os.environ["SHARED_RUNTIME_URL"] = stack.enter_context(server.started()).url
+        os.environ["SHARED_RUNTIME_URL"] = stack.enter_context(server.started())
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("not_on"):
+        if server.KIND in mark.args:
+            pytest.skip(mark.kwargs["reason"])
 
 
 @pytest.fixture(scope="session")
@@ -26,6 +34,22 @@ def runtime():
 @pytest.fixture(scope="session")
 def openapi(runtime):
     return httpx.get(f"{runtime.url}/openapi.json", timeout=60).raise_for_status().json()
+
+
+@pytest.fixture
+def offers(request):
+    """Whether the Runtime has `copy` or `commands`. The JavaScript one has both, undescribed."""
+    if server.KIND == "js":
+        return lambda route: True
+    paths = request.getfixturevalue("openapi")["paths"]
+    return lambda route: f"/threads/{{thread_id}}/{route}" in paths
+
+
+@pytest.fixture
+def latch(runtime):
+    latch = staging.RemoteLatch(runtime.url) if server.KIND == "staging" else Latch(runtime)
+    yield latch
+    latch.release()
 
 
 @pytest.fixture
@@ -52,7 +76,7 @@ def fact(record_property):
     return note
 
 
-@pytest.fixture(params=["chat", "contextual"])
+@pytest.fixture(params=["chat", pytest.param("contextual", marks=python_only)])
 async def graph(request, backend, fact):
     """A graph without a context schema, and one with a dataclass for it."""
     if request.param == "contextual":

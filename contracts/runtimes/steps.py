@@ -1,8 +1,11 @@
 """Steps that work alike on every Runtime, straight at it or through the proxy."""
 
+import pytest
+
 from tests.support.users import eventually, say
 
 STATES = ("empty", "idle", "busy", "interrupted", "failed")
+python_only = pytest.mark.not_on("js", reason="needs the plugin, or a graph in Python")
 
 
 async def held_run(client, latch, thread_id, graph="chat"):
@@ -26,7 +29,7 @@ async def written_thread(backend, messages, **metadata):
     """A thread with state, made without a run and without `supersteps`, which Aegra lacks."""
     thread_id = await backend.new_thread(metadata={"graph_id": "plain"})
     await backend.sdk.threads.update_state(thread_id, {"messages": messages}, as_node="agent")
-    # Last, since on some Runtimes the write alone does not move the stamp that sync looks at.
+    # Last, since on some Runtimes the write alone does not move the time that sync looks at.
     await backend.sdk.threads.update(thread_id, metadata=metadata)
     return thread_id
 

@@ -3,6 +3,9 @@
 python -m contracts.runtimes.table FOLDER    # with UPDATE_DOCS=1, rewrites them
 """
 
+import math
+import os
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -10,17 +13,26 @@ from xml.etree import ElementTree
 
 from packaging.version import Version
 
-from tests.support.docs import assert_current
+from tests.support.docs import ROOT, assert_current
 
 PINS = Path(__file__).parent / "pins"
+PAGE = "docs/compatibility.md"
+SIZE = re.compile(r"([\d.]+)(?= [kM]?B)")
+KINDS = {"api": "", "aegra": "Aegra ", "js": "JavaScript "}
 PROMISES = {
     "assumptions": "What the proxy assumes",
     "test_light_list": "The list is light",
     "test_ownership": "One ownership rule",
     "test_manual_title": "A manual title wins",
     "test_undisturbed": "Titles never disturb the conversation",
+    "test_history": "Titles take no room in a history",
+    "test_openings": "Titles come from the first topic",
     "test_index_is_a_copy": "The index is a copy",
     "test_existing_clients": "Clients change only URL and token",
+    "test_messages": "Messages are paged, also past summaries",
+    "test_inbox": "Unread marks, folders and message search",
+    "test_waiting_status": "A stopped run leaves the right status",
+    "test_doctor": "`doctor` passes",
     "test_delay": "Outside changes are listed within 5 s",
     "test_upgrade": "An upgrade needs no restart",
 }
@@ -29,8 +41,9 @@ TABLES = {"test_install": "plugin", "test_routes": "routes", "test_costs": "cost
 
 
 def runtimes():
-    names = [path.stem for path in PINS.glob("*.txt")]
-    return sorted(names, key=lambda name: (name.startswith("aegra"), Version(name.split("-")[1])))
+    pinned = [path.name.removesuffix(".txt").split("-") for path in PINS.glob("*-[0-9]*")]
+    pinned.sort(key=lambda pair: (list(KINDS).index(pair[0]), Version(pair[1])))
+    return {f"{kind}-{version}": KINDS[kind] + version for kind, version in pinned}
 
 
 def read(folder):
@@ -55,12 +68,25 @@ def read(folder):
 
 
 def markdown(rows):
-    heads = [name.removeprefix("api-").replace("aegra-", "Aegra ") for name in runtimes()]
+    heads = runtimes().values()
     lines = [["", *heads], ["---"] * (1 + len(heads))]
     lines += [[row, *(cells.get(n, "not run") for n in runtimes())] for row, cells in rows.items()]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def as_documented(line):
+    """Times and ids vary in length, so a size may differ from the documented one by a tenth."""
+    parts = SIZE.split(line)
+    for documented in (ROOT / PAGE).read_text().splitlines():
+        others = SIZE.split(documented)
+        sizes = zip(map(float, parts[1::2]), map(float, others[1::2]), strict=True)
+        if parts[::2] == others[::2] and all(math.isclose(*pair, rel_tol=0.1) for pair in sizes):
+            return documented
+    return line
+
+
 if __name__ == "__main__":
     for name, rows in read(Path(sys.argv[1])).items():
-        assert_current("docs/compatibility.md", name, markdown(rows))
+        lines = markdown(rows).splitlines()
+        lines = lines if os.environ.get("UPDATE_DOCS") else map(as_documented, lines)
+        assert_current(PAGE, name, "\n".join(lines))

@@ -5,8 +5,8 @@ import asyncio
 from contracts.runtimes.steps import query_used, written_thread
 from tests.support.runtime import conversation
 from threadgate_contracts import keys
-from threadgate_proxy.services import open_services
-from threadgate_proxy.sync.poll import OVERLAP_SECONDS
+from threadgate_proxy.app.wiring import opened
+from threadgate_proxy.service.poll import OVERLAP_SECONDS
 
 THREADS = 100
 THREAD_BYTES = 50_000
@@ -36,13 +36,13 @@ async def test_sync_reads_only_what_changed_by_the_lightest_query(
         fact(row, f"{len(spy.seen)} / {size(received)}")
         return len(spy.seen), received
 
-    async with open_services(make_settings(runtime_url=spy.url)) as services:
-        poll, sweep = services.poller.poll, services.sweeper.sweep
+    async with opened(make_settings(runtime_url=spy.url)) as parts:
+        poll, sweep = parts.poller.poll, parts.sweeper.sweep
         _, received = await cost("First import", sweep)
         assert all(
-            row.title == "Compare tents" for row in (await services.index.rows(ids)).values()
+            row.title == "Compare tents" for row in (await parts.index.threads(ids)).values()
         )
-        assert len(await services.index.rows(ids)) == THREADS
+        assert len(await parts.index.threads(ids)) == THREADS
         query = query_used(spy.seen)
         reads_state = any(seen.path.endswith("/state") for seen in spy.seen)
         fact("Query", "rows, then `…/state`" if reads_state else query)
@@ -57,8 +57,9 @@ async def test_sync_reads_only_what_changed_by_the_lightest_query(
         await cost("Poll, nothing changed", poll)
         assert [seen.body["limit"] for seen in spy.seen] == [1]
 
+        # It is read and marked unread, and its assistant and the titler are looked up.
         await backend.chat("One more", ids[1], "plain")
-        before = await services.index.row(ids[1])
+        before = await parts.index.thread(ids[1])
         requests, _ = await cost("Poll, one new turn", poll)
-        assert (await services.index.row(ids[1])).order_at > before.order_at
-        assert requests <= 5
+        assert (await parts.index.thread(ids[1])).last_message_at > before.last_message_at
+        assert requests <= 8

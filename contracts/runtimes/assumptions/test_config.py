@@ -4,21 +4,22 @@ import json
 
 import pytest
 
+from contracts.runtimes.steps import python_only
 from tests.support.users import say
 from threadgate_contracts import keys
+from threadgate_proxy.runtime.assistants import Assistants
 from threadgate_proxy.runtime.client import Runtime
-from threadgate_proxy.runtime.context import ContextRule
 
 TITLED = {"metadata": {keys.MANUAL_TITLE: "Mine"}}
 NAMED = {"configurable": {"user_id": "ann"}}
 
 
 @pytest.fixture
-async def refuses_both(make_settings):
+async def refuses_both(runtime):
     """What the proxy's probe makes of this Runtime."""
-    client = Runtime(make_settings())
-    yield await ContextRule(client).refuses_both()
-    await client.close()
+    client = Runtime(runtime.url)
+    yield await Assistants(client).mirrors_context()
+    await client.aclose()
 
 
 async def seen_by(graph, backend, **run):
@@ -28,10 +29,12 @@ async def seen_by(graph, backend, **run):
     return json.loads(values["messages"][-1]["content"]).get("user_id"), values["title"]
 
 
+@python_only
 async def test_user_id_and_config_metadata_reach_the_graph(backend, graph):
     assert await seen_by(graph, backend, config=NAMED | TITLED) == ("ann", "Mine")
 
 
+@python_only
 async def test_they_reach_it_beside_a_context_by_the_way_that_the_probe_picks(
     backend, graph, refuses_both
 ):

@@ -3,9 +3,13 @@
 import re
 from uuid import uuid4
 
-from threadgate_proxy.gate.rewrite import RUN_KEYS
-from threadgate_proxy.gate.router import ANY_METHOD, Router
-from threadgate_proxy.gate.table import ROUTES
+import pytest
+
+from tests.support import routing
+from threadgate_proxy.http.router import Match
+from threadgate_proxy.model.rewrite import RUN_KEYS
+
+pytestmark = pytest.mark.not_on("js", reason="it has no OpenAPI document")
 
 METHODS = ("get", "post", "put", "patch", "delete")
 STARTS_RUNS = re.compile(r"/runs(/stream|/wait|/batch|/crons(/\{cron_id\})?)?$")
@@ -33,16 +37,15 @@ def properties(openapi, schema):
     return set(schema.get("properties", ())).union(*(properties(openapi, part) for part in parts))
 
 
-def test_the_route_table_mentions_every_route(openapi, fact):
-    router = Router(ROUTES)
-
-    def is_mentioned(method, path):
-        match = router.match(re.sub(r"\{[^}]*\}", str(uuid4()), path))
-        return match and {method, ANY_METHOD} & match.routes.keys()
+async def test_the_route_table_mentions_every_route(openapi, fact):
+    async def is_mentioned(method, path):
+        return isinstance(
+            await routing.match(method, re.sub(r"\{[^}]*\}", str(uuid4()), path)), Match
+        )
 
     offered = {f"{method} {path}" for method, path, _ in operations(openapi)}
     assert "POST /threads/search" in offered
-    assert sorted(route for route in offered if not is_mentioned(*route.split())) == []
+    assert [route for route in sorted(offered) if not await is_mentioned(*route.split())] == []
     for route in OPTIONAL:
         fact(f"`{route.replace('/threads/{thread_id}', '…')}`", route in offered)
 

@@ -16,6 +16,10 @@ async def listed(backend, thread_id, status):
     return [run["run_id"] for run in runs]
 
 
+async def latest_status(backend, thread_id):
+    return max(await backend.sdk.runs.list(thread_id), key=lambda run: run["created_at"])["status"]
+
+
 def thread_of(response):
     return response.headers["content-location"].split("/")[2]
 
@@ -46,6 +50,33 @@ async def test_cancel_with_wait_returns_once_the_run_has_stopped(backend, latch)
     assert (await backend.sdk.runs.get(thread_id, run_id))["status"] == "interrupted"
     again = await backend.http.post(f"/threads/{thread_id}/runs/{run_id}/cancel?wait=1")
     assert again.is_success or again.status_code in (404, 409)
+
+
+async def test_a_pause_is_a_runs_success_and_a_stop_is_not(backend, latch, fact):
+    """Both may leave the thread `interrupted`, so the latest run is what tells them apart."""
+    thread_id = await backend.chat("Compare tents", interrupt_before=["agent"])
+    await wait_for_run_status(backend, thread_id, "success")
+    status = (await backend.sdk.threads.get(thread_id))["status"]
+    assert fact("A thread at a breakpoint is", status) in ("interrupted", "idle")
+    assert (await backend.sdk.threads.get_state(thread_id))["next"] == ["agent"]
+
+    await backend.sdk.runs.cancel(thread_id, await held_run(backend, latch, thread_id), wait=True)
+    assert await latest_status(backend, thread_id) == "interrupted"
+    assert not (await backend.sdk.threads.get(thread_id)).get("interrupts")
+    [first] = await backend.sdk.runs.list(thread_id, limit=1)
+    fact("Runs are listed newest first", first["status"] == "interrupted")
+
+
+@pytest.mark.parametrize("action", ["interrupt", "rollback"])
+async def test_stopping_a_queued_run_leaves_no_active_run_and_keeps_an_approval(backend, action):
+    thread_id = await backend.chat("Please approve")
+    if not (before := (await backend.sdk.threads.get(thread_id)).get("interrupts")):
+        pytest.skip("its rows show no interrupts")
+    run = await backend.sdk.runs.create(thread_id, "chat", input=say("Later"), after_seconds=600)
+    await backend.sdk.runs.cancel(thread_id, run["run_id"], wait=True, action=action)
+
+    assert await latest_status(backend, thread_id) not in ("pending", "running")
+    assert (await backend.sdk.threads.get(thread_id))["interrupts"] == before
 
 
 @pytest.mark.parametrize("way", ["join", "stream", "wait"])
@@ -84,11 +115,13 @@ async def test_a_run_read_under_another_thread_is_absent_or_names_its_own(backen
     assert answer.status_code == 404 or answer.json()["thread_id"] == thread_id
 
 
-async def test_a_run_on_an_absent_thread_is_404_or_creates_that_thread(backend, fact):
+async def test_a_run_on_an_absent_thread_fails_or_creates_that_thread(backend, fact):
     thread_id, run = uuid4(), {"assistant_id": "chat", "input": say("Hello")}
     answer = await backend.http.post(f"/threads/{thread_id}/runs", json=run)
     creates = fact("A run creates its thread unasked", not await is_gone(backend, thread_id))
-    assert answer.status_code == (200 if creates else 404)
+    assert answer.is_success == creates
+    if creates:
+        await backend.sdk.threads.delete(thread_id)
 
 
 @pytest.mark.parametrize("given", [{"question": "Hi"}, {"question": 7}], ids=["answered", "failed"])
@@ -96,7 +129,7 @@ async def test_a_stateless_titler_run_leaves_no_thread(backend, given):
     run = {"assistant_id": keys.TITLER_GRAPH, "input": given}
     answer = await backend.http.post("/runs/wait", json=run)
 
-    assert answer.json().get("title") == ("Model title" if given["question"] == "Hi" else None)
+    assert ("Model title" in answer.text) == (given["question"] == "Hi")
     await eventually(lambda: is_gone(backend, thread_of(answer)))
 
 

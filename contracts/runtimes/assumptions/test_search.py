@@ -6,10 +6,10 @@ import pytest
 
 from contracts.runtimes.steps import contents, held_run, written_thread
 from tests.support.runtime import conversation
-from threadgate_proxy import canonical
-from threadgate_proxy.runtime import scans
+from threadgate_proxy.model import canonical
+from threadgate_proxy.runtime import catalog
 from threadgate_proxy.runtime.reader import MAX_EXTRACT_PATHS
-from threadgate_proxy.runtime.search import MAX_PAGE, STAMP_FIELDS
+from threadgate_proxy.runtime.search import LISTING_FIELDS, MAX_PAGE
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ def found(backend, group):
     return ids
 
 
-async def stamp(backend, group):
+async def updated_at(backend, group):
     [thread] = await backend.sdk.threads.search(metadata=group)
     return canonical.time(thread["updated_at"])
 
@@ -50,23 +50,23 @@ async def test_search_puts_the_last_changed_thread_first(backend, group, found):
     assert await found(sort_by="updated_at", sort_order="desc") == [first, second, third]
 
 
-async def test_search_finds_busy_threads_and_a_runs_end_moves_the_stamp(
+async def test_search_finds_busy_threads_and_a_runs_end_moves_updated_at(
     backend, group, found, latch
 ):
     thread_id = await backend.new_thread(metadata=group)
     run_id = await held_run(backend, latch, thread_id)
     assert await found(status="busy") == [thread_id]
-    while_busy = await stamp(backend, group)
+    while_busy = await updated_at(backend, group)
 
     latch.release()
     await backend.sdk.runs.join(thread_id, run_id)
     assert await found(status="busy") == []
-    assert await stamp(backend, group) > while_busy
+    assert await updated_at(backend, group) > while_busy
 
 
 async def test_select_is_honoured_with_ids_or_ignored_or_refused_with_422(backend, group, fact):
     wanted, _ = [await backend.new_thread(metadata=group) for _ in range(2)]
-    query = {"metadata": group, "select": STAMP_FIELDS, "ids": [wanted]}
+    query = {"metadata": group, "select": LISTING_FIELDS, "ids": [wanted]}
     answer = await backend.http.post("/threads/search", json=query)
 
     if answer.status_code == 422:
@@ -76,7 +76,7 @@ async def test_select_is_honoured_with_ids_or_ignored_or_refused_with_422(backen
     else:
         fact("`select`", True)
         assert [row["thread_id"] for row in answer.json()] == [wanted]
-        assert answer.json()[0].keys() == set(STAMP_FIELDS)
+        assert answer.json()[0].keys() == set(LISTING_FIELDS)
 
 
 async def test_extract_is_ignored_or_reads_ten_paths_from_either_end(backend, group, fact):
@@ -101,19 +101,20 @@ async def test_a_row_holds_the_state_or_has_no_values_key_at_all(backend, group,
         assert said == await contents(backend, thread_id)
 
 
-async def test_a_state_write_never_moves_the_stamp_back(backend, group, fact):
+async def test_a_state_write_never_moves_updated_at_back(backend, group, fact):
     thread_id = await written_thread(backend, conversation("Hello"), **group)
-    before = await stamp(backend, group)
+    before = await updated_at(backend, group)
     more = {"messages": conversation("More")}
     await backend.sdk.threads.update_state(thread_id, more, as_node="agent")
 
-    after = await stamp(backend, group)
+    after = await updated_at(backend, group)
     assert after >= before
     fact("A state write moves `updated_at`", after > before)
 
 
 async def test_assistant_search_takes_the_page_that_the_proxy_asks_for(backend):
-    everything = await backend.sdk.assistants.search(limit=scans.PAGE)
+    everything = await backend.sdk.assistants.search(limit=catalog.PAGE)
     assert (
-        len(await backend.sdk.assistants.search(limit=scans.PAGE, offset=1)) == len(everything) - 1
+        len(await backend.sdk.assistants.search(limit=catalog.PAGE, offset=1))
+        == len(everything) - 1
     )

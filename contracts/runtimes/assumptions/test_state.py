@@ -4,7 +4,7 @@ from uuid import uuid4
 
 import pytest
 
-from contracts.runtimes.steps import contents, history, thread_in
+from contracts.runtimes.steps import contents, history, python_only, thread_in
 from threadgate_proxy.runtime.assistants import END, Assistants, Graph
 from threadgate_proxy.runtime.client import Runtime
 
@@ -12,15 +12,15 @@ TITLE = {"title": "Mine", "title_source": "manual"}
 
 
 @pytest.fixture
-async def assistants(make_settings):
-    client = Runtime(make_settings())
+async def assistants(runtime):
+    client = Runtime(runtime.url)
     yield Assistants(client)
-    await client.close()
+    await client.aclose()
 
 
-async def test_schemas_and_drawings_show_the_title_channels_and_the_last_node(assistants):
-    assert await assistants.graph("chat") == Graph(True, "write_title")
-    assert await assistants.graph("contextual") == Graph(True, "write_title")
+@pytest.mark.parametrize("name", ["chat", pytest.param("contextual", marks=python_only)])
+async def test_schemas_and_drawings_show_the_title_channels_and_the_last_node(assistants, name):
+    assert await assistants.graph(name) == Graph(True, "write_title")
     assert await assistants.graph("plain") == Graph(False, "agent")
     assert await assistants.graph("own_title") == Graph(False, "name_it")
 
@@ -45,6 +45,12 @@ async def test_a_write_as_the_last_node_adds_one_checkpoint_and_revives_nothing(
     assert (await backend.sdk.threads.get(thread_id))["status"] == "idle"
     added = (state["checkpoint"]["checkpoint_id"], before[-1][0])
     assert await history(backend, thread_id) == [*before, added]
+
+
+async def test_a_write_answers_the_id_of_its_checkpoint(backend):
+    thread_id = await backend.chat("Hello")
+    written = await backend.sdk.threads.update_state(thread_id, TITLE, as_node="write_title")
+    assert written["checkpoint"]["checkpoint_id"] == (await history(backend, thread_id))[-1][0]
 
 
 async def test_a_write_as_the_end_finishes_a_thread_that_a_write_revived(backend):

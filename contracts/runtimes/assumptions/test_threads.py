@@ -7,7 +7,7 @@ import pytest
 
 from contracts.runtimes.steps import STATES, contents, held_run, history, thread_in
 from threadgate_contracts import keys
-from threadgate_proxy import canonical
+from threadgate_proxy.model import canonical
 
 
 async def test_of_racing_creators_one_wins_and_the_others_get_409(backend):
@@ -29,12 +29,13 @@ async def test_an_absent_thread_is_404_and_a_patch_does_not_create_it(backend):
     assert (await backend.http.delete(path)).status_code == 404
 
 
-async def test_a_patch_merges_shallowly_and_null_clears_a_key(backend):
+async def test_a_patch_merges_by_key_and_null_clears_one(backend, fact):
     thread_id = await backend.new_thread(metadata={"kept": 1, "nested": {"a": 1}, "cleared": 1})
     await backend.sdk.threads.update(thread_id, metadata={"nested": {"b": 2}, "cleared": None})
 
     metadata = (await backend.sdk.threads.get(thread_id))["metadata"]
-    assert (metadata["kept"], metadata["nested"], metadata.get("cleared")) == (1, {"b": 2}, None)
+    assert (metadata["kept"], metadata["nested"]["b"], metadata.get("cleared")) == (1, 2, None)
+    fact("A patch merges nested metadata", "a" in metadata["nested"])
 
 
 async def test_racing_patches_of_different_keys_all_last(backend):
@@ -45,7 +46,7 @@ async def test_racing_patches_of_different_keys_all_last(backend):
 
 
 @pytest.mark.parametrize("state", STATES)
-async def test_a_patch_works_in_every_state_and_moves_only_the_stamp(backend, latch, state):
+async def test_a_patch_works_in_every_state_and_moves_only_updated_at(backend, latch, state):
     thread_id = await thread_in(state, backend, latch)
     before, checkpoints = (
         await backend.sdk.threads.get(thread_id),
@@ -93,3 +94,15 @@ async def test_a_thread_deleted_after_its_run_was_cancelled_does_not_come_back(b
 
     await backend.chat("Hello", await backend.new_thread(thread_id=thread_id))
     assert await contents(backend, thread_id) == ["Hello", "You said: Hello"]
+
+
+async def test_checkpoints_that_outlive_their_thread_show_under_its_id(backend, fact):
+    """So one read of a new thread's state tells whether its id is free of them."""
+    thread_id = await backend.chat("Hello")
+    await backend.sdk.threads.delete(thread_id)
+    await backend.new_thread(thread_id=thread_id, metadata={"graph_id": "chat"})
+
+    left = await contents(backend, thread_id)
+    fact("Checkpoints go with their thread at once", not left)
+    await backend.chat("Again", thread_id)
+    assert (await contents(backend, thread_id))[:-2] in ([], left)

@@ -29,7 +29,9 @@ async def transcript(client):
     await sdk.threads.update(thread_id, metadata={"topic": "stoves"})
     seen += [(await sdk.threads.get(thread_id))["metadata"]["topic"]]
     states = await sdk.threads.get_history(thread_id, limit=100)
-    old = await sdk.threads.get_state(thread_id, checkpoint=states[-3]["checkpoint"])
+    old = await client.post(
+        f"/threads/{thread_id}/state/checkpoint", {"checkpoint": states[-3]["checkpoint"]}
+    )
     seen += [len(states), len(old["values"]["messages"]), await contents(client, thread_id)]
     await sdk.threads.delete(thread_id)
     return [*seen, (await client.http.get(f"/threads/{thread_id}")).status_code]
@@ -62,7 +64,7 @@ async def test_an_inbox_finds_a_paused_thread_as_the_runtime_shows_it(alice, bac
 
 
 async def test_a_client_that_renames_by_a_state_write_renames(alice):
-    thread_id = await alice.chat("Hello")
+    thread_id = await alice.chat("Tents")
     await alice.sdk.threads.update_state(thread_id, {"title": "Mine"})
     await alice.sees(thread_id, 0, title="Mine", title_source="manual")
 
@@ -103,9 +105,32 @@ async def test_the_store_works_under_the_users_namespace(start_proxy):
     assert (await ann.sdk.store.get_item(["notes", ann.name], "diet"))["value"] == {"of": ann.name}
     found = await ann.sdk.store.search_items(["notes"])
     assert [item["value"] for item in found["items"]] == [{"of": ann.name}]
+    for user in (ann, anna):
+        await user.sdk.store.delete_item(["notes", user.name], "diet")
 
 
 async def test_a_runs_context_reaches_a_graph_that_has_a_schema_for_it(alice, graph):
     thread_id = await alice.chat("whoami", graph=graph, context={"tone": "dry"})
     tone = json.loads(await alice.last_answer(thread_id))["context_tone"]
     assert tone == {"chat": None, "contextual": "dry"}[graph]
+
+
+async def test_exclude_metadata_is_honoured_wherever_the_runtime_takes_it(alice, backend, fact):
+    group = {"group": alice.name}
+    kinds = [{"kind": "draft"}, {"kind": "note"}, {}]
+    *_, bare = [await alice.new_thread(metadata=group | kind) for kind in kinds]
+    query = {"metadata": group, "exclude_metadata": kinds[:2]}
+    unproxied = await backend.http.post("/threads/search", json=query)
+
+    if fact("`exclude_metadata`", unproxied.is_success and len(unproxied.json()) == 1):
+        assert [row["thread_id"] for row in await alice.post("/threads/search", query)] == [bare]
+        assert await alice.post("/threads/count", query) == 1
+
+
+async def test_history_takes_select_as_the_runtime_does(alice, backend, fact):
+    path, query = f"/threads/{await alice.chat('Tents', graph='plain')}/history", {"limit": 5}
+    query["select"] = ["next", "values.messages"]
+    unproxied = await backend.http.post(path, json=query)
+
+    if fact("`select` on history", unproxied.is_success and "tasks" not in unproxied.json()[0]):
+        assert await alice.post(path, query) == unproxied.json()

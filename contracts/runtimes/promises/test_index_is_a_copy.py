@@ -9,7 +9,7 @@ from threadgate_contracts import keys
 
 
 async def listed(user):
-    """Less `updated_at`, which is the Runtime's stamp and may move as the proxy stops."""
+    """Less `updated_at`, which is the Runtime's and may move as the proxy stops."""
     previews = await user.previews() + await user.previews(archived="true")
     return [{**preview, "updated_at": None} for preview in previews]
 
@@ -18,7 +18,7 @@ async def test_a_new_index_gives_the_same_list(proxy_running, backend, latch, ow
     found = await written_thread(backend, conversation("Found"), **{owner_key: "ann"})
     async with proxy_running() as proxy:
         ann = proxy.user("ann")
-        titled, plain = await ann.chat("Hello"), await ann.chat("Plain", graph="plain")
+        titled, plain = await ann.chat("Tents"), await ann.chat("Plain", graph="plain")
         await ann.chat("Please approve")
         await ann.chat("Please fail")
         cancelled, empty = await ann.new_thread(), await ann.new_thread()
@@ -44,7 +44,7 @@ async def test_a_write_is_acknowledged_only_once_the_runtime_has_it(spied, spy, 
     assert (await backend.sdk.threads.get(thread_id))["metadata"][keys.MANUAL_TITLE] == "Kept"
 
     async def fail(request, seen):
-        return web.Response(status=500)
+        return web.Response(status=503)
 
     spy.intercept = fail
     await ann.post(f"/threads/{thread_id}/title", {"title": "Lost"}, 503)
@@ -65,7 +65,7 @@ async def test_one_sweep_finds_what_was_taken_away_behind_the_proxy(
         await backend.sdk.threads.update(taken, metadata={owner_key: bob.name})
     assert await ann.titles() == ["Taken", "Kept"]
 
-    await spied.services.sweeper.sweep()
+    await spied.parts.sweeper.sweep()
     assert await ann.titles() == ["Kept"]
     assert (await ann.http.get(f"/threads/{taken}/state")).status_code == 404
     assert await bob.titles() == ([] if change == "deletion" else ["Taken"])

@@ -3,6 +3,7 @@
 from contracts.runtimes.steps import wait_for_state_title, written_thread
 from tests.support.fixtures import imported
 from tests.support.runtime import conversation
+from tests.support.users import eventually
 
 SEARCHES = [
     {},
@@ -16,6 +17,7 @@ async def test_no_form_of_the_list_holds_a_message(alice, backend):
     thread_id = await alice.chat("Compare tents")
     await alice.chat("SECRET bytes:100000", thread_id)
     await wait_for_state_title(backend, thread_id, "Model title", "auto")
+    await eventually(lambda: alice.post("/threads/search", SEARCHES[-1]))  # a row follows its state
 
     answers = [await alice.http.post("/threads/search", json=query) for query in SEARCHES]
     for answer in [*answers, await alice.http.get("/previews")]:

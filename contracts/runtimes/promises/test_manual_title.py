@@ -39,7 +39,7 @@ async def test_a_rename_works_in_every_state_and_lasts_through_the_next_turn(
 
 @pytest.mark.parametrize("graph", ["plain", "routed"])
 async def test_a_rename_works_without_the_plugin_and_revives_nothing(alice, backend, graph):
-    thread_id = await alice.chat("Hello", graph=graph)
+    thread_id = await alice.chat("Tents", graph=graph)
     await alice.sees(thread_id, title="Model title")
     await alice.rename(thread_id, "Mine")
 
@@ -48,11 +48,11 @@ async def test_a_rename_works_without_the_plugin_and_revives_nothing(alice, back
 
     await assert_shown(alice, thread_id, "Mine")
     await eventually(is_finished)
-    assert await contents(backend, thread_id) == ["Hello", "You said: Hello"]
+    assert await contents(backend, thread_id) == ["Tents", "You said: Tents"]
 
 
 async def test_a_rename_wins_in_the_list_over_a_graphs_own_title(alice, backend):
-    thread_id = await alice.chat("Hello", graph="own_title")
+    thread_id = await alice.chat("Tents", graph="own_title")
     assert await alice.titles() == ["Named by the graph"]
     await alice.rename(thread_id, "Mine")
     await alice.chat("Again", thread_id, "own_title")
@@ -80,10 +80,10 @@ async def test_the_name_stays_through_a_fork(alice, backend):
     await wait_for_state_title(backend, thread_id, "Mine", "manual")
 
 
-async def test_the_name_stays_through_a_copy_wherever_there_are_copies(alice, openapi):
-    thread_id = await alice.chat("Hello")
+async def test_the_name_stays_through_a_copy_wherever_there_are_copies(alice, offers):
+    thread_id = await alice.chat("Tents")
     await alice.rename(thread_id, "Mine")
-    has_copies = "/threads/{thread_id}/copy" in openapi["paths"]
+    has_copies = offers("copy")
 
     copy = await alice.post(f"/threads/{thread_id}/copy", status=200 if has_copies else 404)
     assert await alice.titles() == ["Mine"] * (1 + has_copies)
@@ -105,3 +105,18 @@ async def test_the_name_stays_through_a_model_title_in_flight_and_a_restart(
     async with proxy_running() as proxy:
         await assert_shown(proxy.user("ann"), thread_id, "Mine")
         await proxy.user("ann").post(f"/threads/{thread_id}/title/regenerate", status=409)
+
+
+async def test_a_reset_gives_the_name_up_also_through_a_fork(alice, backend):
+    thread_id = await alice.chat("Tents")
+    await wait_for_state_title(backend, thread_id, "Model title", "auto")
+    await alice.rename(thread_id, "Mine")
+    await alice.chat("Pegs", thread_id)
+    named = (await alice.sdk.threads.get_state(thread_id))["checkpoint"]
+    await alice.chat("Poles", thread_id)
+
+    assert (await alice.post(f"/threads/{thread_id}/title/reset"))["title"] == "Model title"
+    await wait_for_state_title(backend, thread_id, "Model title", "auto")
+    await alice.chat("Edited", thread_id, checkpoint=named)
+    await wait_for_state_title(backend, thread_id, "Model title", "auto")
+    assert await alice.titles() == ["Model title"]

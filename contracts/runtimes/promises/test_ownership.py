@@ -1,6 +1,7 @@
 """2. One ownership rule."""
 
 import json
+from collections import defaultdict
 from uuid import uuid4
 
 import pytest
@@ -8,18 +9,18 @@ from aiohttp import web
 
 from contracts.runtimes.steps import contents, held_run, is_gone, wait_for_run_status
 from tests.support.users import say
-from threadgate_proxy.errors import SetupError
-from threadgate_proxy.gate.router import Access
-from threadgate_proxy.gate.table import ROUTES
+from threadgate_proxy.http import routes
+from threadgate_proxy.http.routes import ROUTES
+from threadgate_proxy.model.errors import SetupError
 
-RUN = {"assistant_id": "plain", "input": say("Hello")}
+RUN = {"assistant_id": "plain", "input": say("Tents")}
 
 
 def thread_requests(thread_id):
     for route in ROUTES:
-        is_run = route.access is Access.CLAIM and "/runs" in route.path
-        if is_run or route.access in (Access.OWNER, Access.RUN_OWNER):
-            path = route.path.format(thread_id=thread_id, run_id=uuid4(), checkpoint_id=uuid4())
+        is_run = route.rule is routes.OWNER_OR_FREE and "/runs" in route.path
+        if is_run or route.rule in (routes.OWNER, routes.RUN_OWNER):
+            path = route.path.format_map(defaultdict(uuid4, thread_id=thread_id))
             yield route.method, path, RUN if is_run else None
 
 
@@ -39,13 +40,14 @@ async def test_anothers_an_ownerless_and_an_absent_thread_look_alike(alice, bob,
 
 
 async def test_no_search_finds_anothers_thread(alice, bob, owner_key):
-    hers, his = await alice.chat("Hello"), await bob.chat("Hello")
+    hers, his = await alice.chat("Tents"), await bob.chat("Tents")
     await alice.rename(hers, "Same")
     await bob.rename(his, "Same")
 
-    queries = [{"ids": [hers, his]}, {"metadata": {owner_key: alice.name}}, {"ids": []}]
+    queries = [{"ids": [hers, his]}, {"ids": []}]
     for query in [*queries, {"values": {"title": "Same"}}, {"extract": {"a": "values.title"}}]:
         assert [row["thread_id"] for row in await bob.post("/threads/search", query)] == [his]
+    assert await bob.post("/threads/search", {"metadata": {owner_key: alice.name}}) == []
     assert await bob.ids() == [his]
     assert await bob.sdk.threads.count() == 1
 
@@ -55,7 +57,7 @@ async def test_a_client_cannot_name_the_owner(alice, bob, backend, owner_key):
     thread_id = await alice.new_thread(metadata=claim)
     await alice.sdk.threads.update(thread_id, metadata=claim)
     config = {"metadata": claim, "configurable": claim}
-    await alice.chat("Hello", thread_id, metadata=claim, config=config)
+    await alice.chat("Tents", thread_id, metadata=claim, config=config)
 
     assert (await backend.sdk.threads.get(thread_id))["metadata"][owner_key] == alice.name
     assert (await alice.ids(), await bob.ids()) == ([thread_id], [])
@@ -118,12 +120,12 @@ async def test_bulk_routes_act_on_the_callers_own_only(alice, bob, backend, latc
     await wait_for_run_status(alice, hers, "success")
 
 
-async def test_every_way_to_create_a_thread_gives_it_its_owner(alice, bob, openapi, owner_key):
+async def test_every_way_to_create_a_thread_gives_it_its_owner(alice, bob, offers, owner_key):
     run = {**RUN, "metadata": {owner_key: bob.name}}
     await alice.post(f"/threads/{uuid4()}/runs/wait", {**run, "if_not_exists": "create"})
     await alice.post("/runs/wait", {**run, "on_completion": "keep"})
     await alice.post("/runs/wait", run)  # this one leaves none
-    has_commands = "/threads/{thread_id}/commands" in openapi["paths"]
+    has_commands = offers("commands")
     start = {"id": 1, "method": "run.start", "params": run}
     answer = await alice.http.post(f"/threads/{uuid4()}/commands", json=start)
     assert answer.status_code == (200 if has_commands else 404)
@@ -133,7 +135,7 @@ async def test_every_way_to_create_a_thread_gives_it_its_owner(alice, bob, opena
 
 
 async def test_a_cron_is_its_makers_alone_wherever_there_are_crons(alice, bob, backend, fact):
-    cron = {**RUN, "schedule": "0 0 29 2 *"}
+    cron = {**RUN, "schedule": "0 0 29 2 *", "metadata": {"test": alice.name}}
     unproxied = await backend.http.post("/runs/crons", json=cron)
     answer = await alice.http.post("/runs/crons", json=cron)
     assert answer.status_code == unproxied.status_code
@@ -144,6 +146,9 @@ async def test_a_cron_is_its_makers_alone_wherever_there_are_crons(alice, bob, b
         assert (await bob.http.delete(f"/runs/crons/{cron_id}")).status_code == 404
         await alice.sdk.crons.delete(cron_id)
         assert await alice.sdk.crons.search() == []
+        for left in await backend.post("/runs/crons/search", {"metadata": cron["metadata"]}):
+            if left["metadata"].get("test") == alice.name:
+                await backend.sdk.crons.delete(left["cron_id"])
 
 
 async def test_the_graph_learns_the_real_user(alice, graph):
@@ -159,8 +164,8 @@ async def test_the_next_owner_of_a_deleted_busy_threads_id_gets_none_of_it(alice
     await alice.sdk.threads.delete(thread_id)
     latch.release()
 
-    await bob.chat("Hello", await bob.new_thread(thread_id=thread_id))
-    assert await contents(bob, thread_id) == ["Hello", "You said: Hello"]
+    await bob.chat("Tents", await bob.new_thread(thread_id=thread_id))
+    assert await contents(bob, thread_id) == ["Tents", "You said: Tents"]
     assert await alice.ids() == []
 
 

@@ -32,13 +32,13 @@ async def test_a_slow_model_delays_no_turn_and_its_title_comes_later(alice, back
 
 async def test_the_models_words_are_in_no_stream_and_no_message(alice, backend):
     thread_id = await alice.new_thread()
-    stream = alice.sdk.runs.stream(thread_id, "chat", input=say("Hello"), stream_mode=MODES)
+    stream = alice.sdk.runs.stream(thread_id, "chat", input=say("Tents"), stream_mode=MODES)
     events = str([event async for event in stream])
-    assert "You said: Hello" in events
+    assert "You said: Tents" in events
     assert "Model title" not in events
 
     await wait_for_state_title(backend, thread_id, "Model title", "auto")
-    assert await contents(alice, thread_id) == ["Hello", "You said: Hello"]
+    assert await contents(alice, thread_id) == ["Tents", "You said: Tents"]
 
 
 async def test_a_failing_model_fails_no_turn_and_recovers_unaided(start_proxy, latch):
@@ -90,7 +90,7 @@ async def test_a_message_sent_from_the_head_before_the_titles_makes_no_branch(
 async def test_no_title_moves_a_thread(alice, backend, owner_key):
     found = await written_thread(backend, conversation("Found"), **{owner_key: alice.name})
     await alice.sees(found)
-    older, newer = await alice.chat("A"), await alice.chat("B")
+    older, newer = await alice.chat("Tents"), await alice.chat("Stoves")
     await wait_for_state_title(backend, older, "Model title", "auto")
     await alice.rename(older, "Mine")
     await alice.rename(found, "Mine")

@@ -77,7 +77,7 @@ async def test_a_replica_that_does_not_poll_notices_an_upgrade_too(spied, spy, m
 
     own = await query_for_a_rename()
     spy.intercept = partial(as_older, spy, ["extract", "ids", "select"], False)
-    await spied.services.search.newest()
+    await spied.parts.search.newest()
     assert await query_for_a_rename() == "whole rows"
     spy.intercept = None
     monkeypatch.setattr(search, "PROBE_SECONDS", 0)
