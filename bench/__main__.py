@@ -1,33 +1,51 @@
-"""`python -m bench [NAME…]` prints results. `--write` runs all and rewrites docs/speed.md."""
+"""`python -m bench [PART…]` prints results. `--write` also puts them into docs/speed.md."""
 
 import argparse
-import os
 import resource
 import shutil
 import sys
+import time
+import traceback
+from functools import partial
 
 import uvloop
 
-from bench import features, hop, lists, results, titles
+from bench import (
+    fairness,
+    features,
+    first_list,
+    hop,
+    identity,
+    inbox,
+    lists,
+    messages,
+    neighbour,
+    page,
+    results,
+    search,
+    sizing,
+    titles,
+)
 from bench.stage import Stage
-from tests.support.docs import ROOT, assert_current
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
-        *(lists.lists, lists.scale, hop.reads, hop.streams, titles.node, titles.titles),
+        *(first_list.first_list, lists.lists, lists.scale, identity.identity),
+        *(messages.opening, messages.pages, hop.reads, hop.streams, titles.titles),
+        *(search.search, inbox.inbox, sizing.disk),
+        *(neighbour.background, neighbour.writes, fairness.fairness),
         *(features.imports, features.routes, features.commands),
     )
 }
 
 
-async def run(names):
+async def run(benchmark):
     found = []
-    for name in names:
-        async with Stage() as stage:
-            async for result in BENCHMARKS[name](stage):
-                print(results.line(result), flush=True)
-                found.append(result)
+    async with Stage() as stage:
+        async for result in benchmark(stage):
+            print(results.line(result).replace(results.CHARTED, ""), flush=True)
+            found.append(result)
     return found
 
 
@@ -35,23 +53,35 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=", ".join(BENCHMARKS))
     parser.add_argument("--write", action="store_true")
+    picks = parser.add_argument_group("a part of fairness")
+    picks.add_argument("--case", action="append", choices=fairness.CASES)
+    picks.add_argument("--size", action="append", choices=fairness.SIZES)
     options = parser.parse_args()
-    if set(options.names) - set(BENCHMARKS) or (options.write and options.names):
-        parser.error(f"give --write, or some of: {', '.join(BENCHMARKS)}")
+    if (options.case or options.size) and (options.write or "fairness" not in options.names):
+        parser.error("--case and --size go with fairness, and not with --write")
+    if set(options.names) - set(BENCHMARKS):
+        parser.error(f"the parts are: {', '.join(BENCHMARKS)}")
     if absent := [name for name in ("wrk", "nginx", "chromium") if not shutil.which(name)]:
         sys.exit(f"The benchmarks need these programs on the PATH: {', '.join(absent)}.")
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
 
-    found = uvloop.run(run(options.names or BENCHMARKS))
-    if options.write:
-        os.environ["UPDATE_DOCS"] = "1"
-        assert_current("docs/speed.md", "targets", results.table(r for r in found if r.target))
-        others = [f"| {r.work} | {r.measured} |" for r in found if not r.target]
-        assert_current(
-            "docs/speed.md", "others", "\n".join(["| Work | Measured |", "|---|---|", *others])
-        )
-        (ROOT / "docs/images/speed.svg").write_text(results.chart(found))
+    picked = partial(fairness.fairness, cases=options.case, sizes=options.size)
+    benchmarks = BENCHMARKS | {"fairness": picked}
+    broken = []
+    for name in options.names or BENCHMARKS:
+        started = time.monotonic()
+        try:
+            found = uvloop.run(run(benchmarks[name]))
+        except Exception:  # the other parts are still worth their time
+            traceback.print_exc()
+            broken.append(name)
+            continue
+        print(f"{name} took {time.monotonic() - started:.0f} s\n", flush=True)
+        if options.write:
+            page.write(name, found)
+    if broken:
+        sys.exit(f"These parts broke: {', '.join(broken)}.")
 
 
 main()

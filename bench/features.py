@@ -1,18 +1,17 @@
 """Every other feature, at a usual size and at ten times that."""
 
 import asyncio
-import sqlite3
 import statistics
 import subprocess
 import sys
 import time
-from contextlib import closing
 
 from bench import data
+from bench.filler import fill
 from bench.load import median_ms, memory_kb, milliseconds, request, wrk
 from bench.results import Result, under
 from tests.support.runtime import TITLER, seed
-from threadgate_proxy.sync.sweep import SWEPT_AT
+from tests.support.users import eventually
 
 
 def pair(work, usual, tenfold, unit="ms"):
@@ -55,10 +54,10 @@ async def routes(stage):
 
     times = await _in_both_sizes([10, 100], on_a_thread)
     usual, tenfold = times.pop("event")
-    detail = f"{tenfold:.0f} ms on a 670 KB thread"
+    detail = f"{tenfold:.0f} ms on a 650 KB thread"
     yield under("From sending a rename to another device's event", usual, 100, " ms", detail)
     for name, both in times.items():
-        yield pair(f"{name}: a thread of 67 KB; of 670 KB", *both)
+        yield pair(f"{name}: a thread of 65 KB; of 650 KB", *both)
 
     async def on_a_list(count):
         user = stage.user(proxy, f"has-{count}")
@@ -108,36 +107,47 @@ async def commands(stage):
         yield pair(f"`threadgate {name}`: 100 threads; 1,000", *both, unit="s")
 
 
+async def _filled(stage, count):
+    fill(runtime := stage.runtime(on_disk=True), count)
+    await stage.direct(runtime).threads.create()
+    return runtime
+
+
 async def imports(stage):
-    """Lists are asked for all the while, by users whose threads the import has yet to reach."""
-    lists = [request(f"old-{number}", "/previews") for number in range(200)]
-    figures = []
-    for count in (10_000, 100_000):
-        runtime, database_url = stage.runtime(), stage.sqlite()
-        await stage.direct(runtime).runs.wait(None, "filler", input={"count": count})
-        await asyncio.sleep(4)  # or polling would take them all for news
-        await stage.direct(runtime).threads.create()
+    async def whole(count):
+        runtime, database_url = await _filled(stage, count), stage.sqlite()
         started = time.perf_counter()
         proxy = stage.proxy(runtime, database_url)
-        first = time.perf_counter()
-        assert len(await stage.user(proxy, "old-999").previews()) == count // 1000
-        first, worst = time.perf_counter() - first, []
-        for number in range(len(lists) * (count > 10_000)):
-            await stage.user(proxy, f"old-{number}").get("/previews")
-        with closing(sqlite3.connect(database_url)) as index:
-            while not index.execute("SELECT 1 FROM notes WHERE name = ?", [SWEPT_AT]).fetchall():
-                if count > 10_000 and len(worst) < 5:
-                    worst.append((await wrk(proxy.url, lists, connections=4)).p99_ms)
-                await asyncio.sleep(0.2)
-            assert index.execute("SELECT COUNT(*) FROM threads").fetchall() == [(count,)]
+        await eventually(lambda: data.is_imported(database_url), 300)
         taken, peak = time.perf_counter() - started, memory_kb(proxy, "VmHWM") / 1024
         proxy.stop()
+        async with data.index_at(database_url) as index:
+            assert await index.count() == count
         restarted = time.perf_counter()
         proxy.start()
-        figures.append((taken, peak, first, time.perf_counter() - restarted))
+        restart = time.perf_counter() - restarted
         proxy.stop()
         runtime.stop()
-    yield under("List p99 during an import of 100,000 threads", max(worst), 50, " ms")
-    names = ["The first import", "Its peak memory", "The first list during it", "A later start-up"]
-    for name, unit, usual, tenfold in zip(names, ["s", "MB", "s", "s"], *figures, strict=True):
-        yield pair(f"{name}: 10,000 threads; 100,000", usual, tenfold, unit)
+        return {
+            ("The first import", "s"): taken,
+            ("Its peak memory", "MB"): peak,
+            ("A later start-up", "s"): restart,
+        }
+
+    for (name, unit), both in (await _in_both_sizes([2000, 20_000], whole)).items():
+        yield pair(f"{name}: 2,000 threads; 20,000", *both, unit)
+
+    # This import is not waited for. Its users list threads that it has yet to reach.
+    runtime, database_url = await _filled(stage, 100_000), stage.sqlite()
+    proxy = stage.proxy(runtime, database_url, requests_per_minute=10**6)
+    owners = [f"old-{number}" for number in range(10)]
+
+    async def first_list(owner):
+        assert len(await stage.user(proxy, owner).previews()) == 100
+
+    first = await median_ms(map(first_list, owners))
+    yield Result("An owner's first list during an import of 100,000 threads", f"{first:,.0f} ms")
+    lists = [request(owner, "/previews") for owner in owners]
+    load = await wrk(proxy.url, lists, connections=4, seconds=8)
+    assert not data.is_imported(database_url)
+    yield under("List p99 during that import", load.p99_ms, 50, " ms")

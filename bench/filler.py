@@ -1,39 +1,32 @@
-"""A graph that puts threads straight into the dev Runtime's memory.
+"""Putting threads straight into the dev Runtime's database: by its API, 100,000 take too long."""
 
-Its API looks through every thread to make one, so 100,000 would take hours that way.
+import json
+import sqlite3
+import uuid
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+from threadgate_contracts import keys
+
+INSERT = """
+    INSERT INTO thread (thread_id, created_at, updated_at, metadata, "values")
+    VALUES (?1, ?2, ?2, ?3, ?4)
 """
 
-import uuid
-from datetime import UTC, datetime
-from typing import TypedDict
 
-from langgraph.graph import StateGraph
-from langgraph_runtime_inmem.database import GLOBAL_STORE
+def fill(runtime, count):
+    """They are a second apart, and all old enough that polling takes none for news."""
+    newest = datetime.now(UTC).replace(tzinfo=None) - timedelta(minutes=1)
 
-
-class Order(TypedDict):
-    count: int
-
-
-def fill(order):
-    for number in range(order["count"]):
-        now = datetime.now(UTC)
+    def row(number):
         messages = [
             {"id": str(uuid.uuid4()), "type": speaker, "content": f"Message of thread {number}"}
             for speaker in ("human", "ai")
         ]
-        GLOBAL_STORE["threads"].append(
-            {
-                "thread_id": uuid.uuid4(),
-                "created_at": now,
-                "updated_at": now,
-                "metadata": {"graph_id": "plain", "threadgate_owner": f"old-{number % 1000}"},
-                "status": "idle",
-                "config": {},
-                "values": {"messages": messages},
-            }
-        )
-    return {}
+        made_at = (newest - timedelta(seconds=number)).isoformat(" ", "milliseconds")
+        metadata = {"graph_id": "plain", keys.OWNER: f"old-{number % 1000}"}
+        return str(uuid.uuid4()), made_at, json.dumps(metadata), json.dumps({"messages": messages})
 
-
-filler = StateGraph(Order).add_node(fill).set_entry_point("fill").compile()
+    path = runtime.folder / ".langgraph_api/core.sqlite"
+    with closing(sqlite3.connect(path)) as database, database:
+        database.executemany(INSERT, map(row, range(count)))

@@ -1,15 +1,22 @@
-"""Plain aiohttp servers, each run as a process of its own: `stand_ins.py KIND PORT ARGUMENT`."""
+"""Plain aiohttp servers, each a process of its own: `-m bench.stand_ins KIND PORT ARGUMENT`."""
 
 import asyncio
 import sys
 import time
+from itertools import cycle, islice
 
 import aiohttp
 import uvloop
 from aiohttp import web
 
+from bench.prose import prose
+
 JSON = {"Content-Type": "application/json"}
-MESSAGE = b'{"type":"tool","content":"' + b"word " * 395 + b'"},'
+EVENTS = {"Content-Type": "text/event-stream"}
+# Seconds between tokens, the bytes of each, and the bytes of the state before them.
+PACES = {"tokens": (0.002, 300, 315_000), "idle": (5, 10, 30_000), "flood": (0, 30_000, 30_000)}
+# Longer than any compressor's window.
+TEXT_BYTES = 10_000_000
 
 
 async def fixed(size):
@@ -35,6 +42,7 @@ async def hop(upstream_url):
 
 async def upstream(_):
     """A Runtime that costs nothing, so that what is measured is the proxy."""
+    text = prose(TEXT_BYTES).encode()
 
     async def handle(request):
         if request.path.endswith("/search"):
@@ -43,25 +51,31 @@ async def upstream(_):
             return web.Response(status=404)
         async for _ in request.content.iter_any():
             pass
-        response = web.StreamResponse(headers=JSON)
+        response = web.StreamResponse(headers=EVENTS if request.path.endswith("/stream") else JSON)
         await response.prepare(request)
         if request.path.endswith("/state"):
             await response.write(b'{"values":{"messages":[')
-            for _ in range(1000):
-                await response.write(MESSAGE * 25)
+            for piece in islice(pieces(text, 50_000), 1000):
+                await response.write(b'{"type":"tool","content":"%s"},' % piece)
             await response.write(b"null]}}")
         elif request.path.endswith("/stream"):
-            await tokens(response, request.headers["Accept"])
+            await tokens(response, request.headers["Accept"], text)
         return response
 
     return handle
 
 
-async def tokens(response, pace):
-    """Each holds the time it was sent at. The `Accept` header carries the pace."""
-    pause, padding = {"tokens": (0.002, 300), "idle": (5, 10), "flood": (0, 30_000)}[pace]
-    while True:
-        await response.write(b"data: %d %s\n\n" % (time.monotonic_ns(), b"x" * padding))
+def pieces(text, size):
+    return (text[start : start + size] for start in cycle(range(0, len(text), size)))
+
+
+async def tokens(response, pace, text):
+    """A state, and then tokens that hold the time they were sent at. `Accept` carries the pace."""
+    pause, size, state = PACES[pace]
+    await response.write(b"event: values\ndata: %s\n\n" % text[-state:])
+    await asyncio.sleep(0.1)  # a model's wait for its first token
+    for piece in pieces(text, size):
+        await response.write(b"data: %d %s\n\n" % (time.monotonic_ns(), piece))
         await asyncio.sleep(pause)
 
 

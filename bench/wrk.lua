@@ -1,26 +1,40 @@
--- Sends requests picked at random from a file of tab-separated method, path, token and body.
--- A "@counter" in one is replaced by eight digits, which makes every request a cache miss.
+-- Sends requests picked at random from a file of tab-separated method, path, token, body and
+-- any more headers. "@digits@" becomes as many digits, and "@enough_blanks@" as much JSON
+-- whitespace, never twice the same: either makes a request a cache miss.
 local requests, counter = {}, 0
+local BLANKS = { [0] = " ", "\t", "\n", "\r" }
+local FILLERS = {
+  ["@digits@"] = function(number)
+    return string.format("%08d", number)
+  end,
+  ["@enough_blanks@"] = function(number)
+    local blanks = {}
+    for place = 1, #"@enough_blanks@" do
+      blanks[place], number = BLANKS[number % 4], math.floor(number / 4)
+    end
+    return table.concat(blanks)
+  end,
+}
 
 function init(args)
   math.randomseed(1)
   for line in io.lines(args[1]) do
-    local method, path, token, body = line:match("(.-)\t(.-)\t(.-)\t(.*)")
+    local method, path, token, body, more = line:match("(.-)\t(.-)\t(.-)\t([^\t]*)(.*)")
     local headers = { Authorization = "Bearer " .. token, ["Content-Type"] = "application/json" }
+    for name, value in more:gmatch("\t(.-): ([^\t]*)") do
+      headers[name] = value
+    end
     local text = wrk.format(method, path, headers, body ~= "" and body or nil)
-    local before, after = text:match("^(.-)@counter(.*)$")
-    table.insert(requests, { before or text, after })
+    local before, mark, after = text:match("^(.-)(@[%l_]+@)(.*)$")
+    table.insert(requests, { before or text, FILLERS[mark], after })
   end
   counter = tonumber(args[2])
 end
 
 function request()
-  local parts = requests[math.random(#requests)]
-  if not parts[2] then
-    return parts[1]
-  end
+  local before, fill, after = unpack(requests[math.random(#requests)], 1, 3)
   counter = counter + 1
-  return parts[1] .. string.format("%08d", counter) .. parts[2]
+  return fill and before .. fill(counter) .. after or before
 end
 
 function done(summary, latency)
