@@ -76,8 +76,7 @@ class Endings:
             run = await self._last_run(thread)
         if not run or run.status in runs.ACTIVE or run.run_id == thread.ended_run_id:
             return None
-        # A thread seems still when a short run ends as it is read. Only where no end is known may
-        # a later time be that of an old run, stamped just after its thread.
+        # Where no end is known, a slightly later time may be that of an old run.
         leeway = 0 if thread.ended_run_id else END_SECONDS
         if max(run.created_at, canonical.ago(leeway, run.updated_at)) <= since:
             return None
@@ -87,15 +86,20 @@ class Endings:
         is_marked = not event or thread.unread_at >= run.updated_at
         return Ending(run, event, {} if is_marked else {keys.UNREAD_AT: run.updated_at})
 
-    async def outside(self, before: Thread | None, after: Thread) -> tuple[Thread, Ending | None]:
-        """For a thread that was just read. Gives it as it is to be saved, with its mark stored."""
+    async def outside(
+        self, before: Thread | None, after: Thread, *, was_busy: bool
+    ) -> tuple[Thread, Ending | None]:
+        """For a thread that was just read. Gives it as it is to be saved, with its mark stored.
+
+        One that `was_busy` then, and whose run has ended since, still lacks the answer.
+        """
         if not after.owner:
             return after, None
         # One that is missing still knows when it last stood still.
         known = before if before and (before.owner or before.before_run) else None
         if after.status == "busy":
             return replace(after, before_run=known.last_still if known else ("", None)), None
-        if after.temporary or not self._may_have_run(known, after):
+        if after.temporary or not (was_busy or self._may_have_run(known, after)):
             return replace(after, before_run=None), None
         still = known.last_still if known else (self.index.begun_at, None)
         run = await self._last_run(after)

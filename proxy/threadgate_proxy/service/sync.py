@@ -176,7 +176,9 @@ class Sync:
         threads: list[Thread] = []
         endings: dict[str, Ending] = {}
         for merged in await self._merged(snapshots, known):
-            thread, ending = await self._with_ending(known.get(merged.thread_id), merged)
+            snapshot = snapshots[merged.thread_id]
+            was_busy = snapshot is not None and snapshot.status == "busy"
+            thread, ending = await self._with_ending(known.get(merged.thread_id), merged, was_busy)
             threads.append(thread)
             endings |= {thread.thread_id: ending} if ending else {}
         has_titler = bool(endings) and await self.assistants.has_titler()
@@ -226,11 +228,11 @@ class Sync:
         return list(threads.values())
 
     async def _with_ending(
-        self, before: Thread | None, after: Thread
+        self, before: Thread | None, after: Thread, was_busy: bool
     ) -> tuple[Thread, Ending | None]:
         for _ in range(2):  # a thread's own fault comes twice, and a gateway's seldom does
             try:
-                return await self.endings.outside(before, after)
+                return await self.endings.outside(before, after, was_busy=was_busy)
             except ApiError as error:
                 if not may_be_one_threads_fault(error):
                     raise

@@ -191,6 +191,28 @@ async def test_an_answer_that_comes_while_its_thread_is_being_read_is_news(
     assert await outcome(proxy, alice, receiver, thread_id) == (True, [event])
 
 
+async def test_a_first_run_that_ends_as_it_is_first_noticed_is_news(
+    spy, spied, direct, receiver, latch, owner_key
+):
+    async def end_the_run(request, seen):
+        if seen.path == f"/threads/{thread_id}/runs":
+            spy.intercept = None
+            latch.release()
+            await direct.runs.join(thread_id, run_id)
+
+    user = spied.user()
+    thread_id = await seed(direct, None, "Imported", metadata={owner_key: user.name})
+    await spied.parts.sync.refresh(thread_id)
+    run_id = await start(direct, thread_id, f"hold:{latch.name}")
+    await eventually(latch.is_reached)
+    spy.intercept = end_the_run
+
+    for _ in range(2):
+        await spied.parts.sync.refresh(thread_id)
+
+    assert await outcome(spied, user, receiver, thread_id) == (True, [FINISHED])
+
+
 @pytest.mark.parametrize(
     ("asked", "status"), [("GET /runs", 404), ("GET /runs", 500), ("PATCH ", 404)]
 )
