@@ -22,13 +22,14 @@ def schedule(random, count):
     return faults[:count]
 
 
-async def run(folder, *, seed, operations, faults, users, say=print):
+async def run(folder, *, seed, operations, faults, users, say=print, **settings):
+    """`settings` are the proxies'."""
     random, report, everyone = Random(seed), Report(say), []
     # Each request has a connection of its own, so that a broken one means a fault.
     connector = aiohttp.TCPConnector(limit=0, force_close=True)
     async with (
         aiohttp.ClientSession(connector=connector) as session,
-        started(folder, seed) as stack,
+        started(folder, seed, settings) as stack,
     ):
         everyone += [
             User(f"user-{n}", seed, stack, session, report, everyone) for n in range(users)

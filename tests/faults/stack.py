@@ -31,8 +31,9 @@ SHORTEST_BALANCER_FAULT_SECONDS = 2.5
 
 
 class Stack:
-    def __init__(self, folder, seed):
+    def __init__(self, folder, seed, settings):
         self.folder = folder
+        self.settings = settings
         graphs = {"chat": GRAPHS["chat"], **TITLER}
         self.runtime = make_runtime(folder, graphs, workers=RUNTIME_WORKERS)
         (folder / "empty").mkdir()
@@ -66,7 +67,7 @@ class Stack:
             stall_seconds=STALL_SECONDS,
             title_jobs=16,
             title_retry_seconds=0.5,
-            **receiver.settings,
+            **receiver.settings | self.settings,
         )
 
     async def kill_replica(self, random, seconds):
@@ -157,8 +158,8 @@ FAULTS = [
 
 
 @asynccontextmanager
-async def started(folder, seed):
-    stack = Stack(folder, seed)
+async def started(folder, seed, settings):
+    stack = Stack(folder, seed, settings)
     async with AsyncExitStack() as exits:
 
         async def start(*servers):

@@ -6,7 +6,10 @@ from tests.faults.stack import FAULTS
 
 @pytest.mark.timeout(400)
 async def test_a_short_run_with_each_fault_finds_nothing(tmp_path):
-    report = await run(tmp_path, seed=1, operations=360, faults=len(FAULTS), users=12)
+    # Beside other tests any query may seem slow, and polls would then pause for minutes.
+    report = await run(
+        tmp_path, seed=1, operations=360, faults=len(FAULTS), users=12, runtime_share_percent=100
+    )
     assert report.findings == []
     # The run means something only if work got through and the faults were felt.
     assert report.counts["acknowledged"] > 100
