@@ -110,6 +110,11 @@ class Thread(Struct, frozen=True, omit_defaults=True, gc=False):
         return self.before_run or (self.updated_at, self.last_message_id)
 
     @property
+    def has_unseen_end(self) -> bool:
+        """It was busy, is so no longer, and how it ended has yet to be looked at."""
+        return bool(self.owner and self.before_run and self.status != "busy")
+
+    @property
     def temporary(self) -> bool:
         """A stateless run's thread: its owner may join the run, but no list shows it."""
         return self.metadata.get(keys.TEMPORARY) is True

@@ -106,6 +106,8 @@ class Endings:
         if run and run.status in runs.ACTIVE:  # stopping a queued run makes the Runtime say idle
             return replace(after, before_run=still), None
         ending = await self.find(after, still, run) if run else None
+        if ending and await self.index.thread(after.thread_id) != before:
+            return after, None  # the run may have been watched meanwhile, and it is read again
         if ending and after.updated_at < ending.run.updated_at and await self._has_changed(after):
             return replace(after, before_run=still), None  # the next read has the answer
         after = replace(after, before_run=None)

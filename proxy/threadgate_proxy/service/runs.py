@@ -13,7 +13,6 @@ owner's lists wait for that.
 """
 
 import asyncio
-import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -49,6 +48,7 @@ from threadgate_proxy.service.title_copies import TitleCopies
 from threadgate_proxy.service.title_jobs import TitleJobs
 from threadgate_proxy.store import admissions, jobs, text_queue, texts
 from threadgate_proxy.store.admissions import Admission
+from threadgate_proxy.store.edit import Edit
 from threadgate_proxy.store.index import Index
 
 # How long lists wait for a run that has ended, and for one that may have.
@@ -134,7 +134,7 @@ class Runs:
     async def admit_write(
         self, caller: Caller, thread_id: str, *, is_turn: bool
     ) -> AsyncIterator[tuple[Turn, Thread]]:
-        turn = Turn(Admission(secrets.token_hex(12), thread_id, canonical.now() if is_turn else ""))
+        turn = Turn(Admission(thread_id, canonical.now() if is_turn else ""))
         adding = admissions.add(
             self.index, turn.admission, caller.owner, self.replica, RECORDING_SECONDS
         )
@@ -151,7 +151,7 @@ class Runs:
         A client that hangs up does not stop this, or its runs would go uncounted.
         """
         batch = body if isinstance(body, list) else [body]
-        turns = [Turn(Admission(secrets.token_hex(12), "", "")) for _ in batch]
+        turns = [Turn(Admission()) for _ in batch]
         kept = [run.get("on_completion") == "keep" for run in batch]
         for run, is_kept in zip(batch, kept, strict=True):
             run["metadata"] |= {} if is_kept else {keys.TEMPORARY: True}
@@ -276,19 +276,22 @@ class Runs:
         return False
 
     async def _withdraw(self, turn: Turn) -> None:
-        turn.is_closed, thread_id = True, turn.admission.thread_id
+        turn.is_closed = True
         try:
             with logged("Withdrawing a run"):
-                async with self.index.editing(thread_id) as edit:
+                async with self.index.editing(turn.admission.thread_id) as edit:
                     await admissions.remove(edit, turn.admission)
-                thread = edit.threads.get(thread_id)
-                # A run that ended meanwhile has left its end for this one to deal with.
-                if thread and thread.owner and thread.before_run and thread.status != "busy":
-                    self.background.spawn("Reading a thread", partial(self.sync.refresh, thread_id))
+                    await self._hand_on(edit, turn)
         finally:
             self._looked_after.discard(turn.admission.admission_id)
         if turn.take_back:
             await turn.take_back()
+
+    async def _hand_on(self, edit: Edit, turn: Turn) -> None:
+        """A run's end that no turn has dealt with gets an admission, for `recover` to find."""
+        thread = edit.threads.get(turn.admission.thread_id)
+        if turn.admission.turn_at and thread and thread.has_unseen_end:
+            await admissions.add_for_reading(edit, thread, self.replica)
 
     def _close(self, turn: Turn, finish: Callable[[], Awaitable[None]]) -> None:
         async def close() -> None:
@@ -330,7 +333,8 @@ class Runs:
         thread = await self._read_end(turn)
         ending = None
         # With a later turn on the thread, the end is that one's to deal with.
-        if turn_at and thread.last_message_at <= turn_at and not turn.is_followed:
+        is_latest = bool(turn_at) and thread.last_message_at <= turn_at
+        if is_latest and not turn.is_followed:
             ending = await self.endings.find(thread, thread.last_still, run)
         facts = record_after_turn(thread) | unstored_facts(thread) | _read_by(turn, thread)
         facts |= ending.facts if ending else {}
@@ -352,8 +356,9 @@ class Runs:
                 edit.change(thread_id, ended_run_id=turn.run_id)
             # Stopping a queued run makes the Runtime say idle while the one before it goes on.
             is_idle = edit.threads.get(thread_id, thread).status != "busy"
-            if is_idle and not turn.is_behind_outside_run:
+            if is_idle and (is_latest or turn.is_followed) and not turn.is_behind_outside_run:
                 edit.change(thread_id, before_run=None)
+            await self._hand_on(edit, turn)
             if wants_title:
                 await jobs.enqueue_if_owed(edit, thread_id)
             if is_in_place:

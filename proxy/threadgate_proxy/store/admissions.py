@@ -1,9 +1,10 @@
 """Runs and state writes that were let through, and whose end the index has yet to see."""
 
 import asyncio
+import secrets
 import time
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from threadgate_proxy.model.errors import TooMany
 from threadgate_proxy.model.owner import Owner
@@ -19,11 +20,11 @@ MAX_OPEN_RUNS = 500
 
 @dataclass
 class Admission:
-    admission_id: str
     # Empty for a stateless run, until the Runtime has made its thread.
-    thread_id: str
+    thread_id: str = ""
     # When its turn began. Empty for a write that is no turn.
-    turn_at: str
+    turn_at: str = ""
+    admission_id: str = field(default_factory=lambda: secrets.token_hex(12))
 
 
 async def add(
@@ -55,6 +56,11 @@ async def add(
 async def add_stateless(index: Index, new: Sequence[Admission], owner: Owner, replica: str) -> None:
     async with index.editing(lock=owner) as edit:
         await _insert(edit, new, owner, replica, are_runs=True)
+
+
+async def add_for_reading(edit: Edit, thread: Thread, replica: str) -> None:
+    """One that lets nothing through. It stays until the thread has been read at rest."""
+    await _insert(edit, [Admission(thread.thread_id)], thread.owner, replica, are_runs=False)
 
 
 async def name_thread(index: Index, admission: Admission) -> None:
@@ -92,11 +98,11 @@ async def own_or_orphaned(
 ) -> list[tuple[Admission, str]]:
     """With their replicas. A replica is alive while it holds a lease of its own name."""
     query = f"""
-        SELECT admission_id, thread_id, turn_at, replica FROM admissions
+        SELECT thread_id, turn_at, admission_id, replica FROM admissions
         WHERE replica = $1 OR replica NOT IN ({leases.HELD})
     """
     records = await index.database.scan(query, replica, time.time())
-    return [(Admission(*record[:3]), record[3]) for record in records if record[0] not in but]
+    return [(Admission(*record[:3]), record[3]) for record in records if record[2] not in but]
 
 
 async def take_over(index: Index, admission: Admission, *, old: str, new: str) -> bool:

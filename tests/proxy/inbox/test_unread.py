@@ -150,6 +150,44 @@ async def test_a_follow_up_that_is_refused_as_a_run_ends_hides_no_answer(
     assert await outcome(proxy, alice, receiver, thread_id) == (True, [FINISHED])
 
 
+@pytest.mark.parametrize("is_mid_record", [False, True])
+async def test_neither_a_refused_follow_up_nor_a_failed_read_hides_an_answer(
+    spy, spied, receiver, latch, monkeypatch, is_mid_record
+):
+    async def refuse_late(request, seen):
+        if seen.method == "POST" and seen.path == f"/threads/{thread_id}/runs":
+            latch.release()
+            await (has_read.wait() if is_mid_record else recorded(spied, but=1))
+            spy.intercept = None if is_mid_record else fail_once
+            return web.json_response({"detail": "Busy"}, status=409)
+        return None
+
+    async def fail_once(request, seen):
+        if seen.path == f"/threads/{thread_id}/runs":
+            spy.intercept = None
+            return web.Response(status=503)
+        return None
+
+    async def pause_the_record(thread):
+        has_read.set()
+        if is_mid_record:
+            await is_refused.wait()
+        return False
+
+    user, has_read, is_refused = spied.user(), asyncio.Event(), asyncio.Event()
+    monkeypatch.setattr(spied.parts.title_jobs, "is_wanted", pause_the_record)
+    await start(user.sdk, thread_id := await user.new_thread(), f"hold:{latch.name}")
+    await eventually(latch.is_reached)
+    spy.intercept = refuse_late
+
+    run = {"assistant_id": "plain", "input": say("More"), "multitask_strategy": "reject"}
+    await user.post(f"/threads/{thread_id}/runs", run, 409)
+    is_refused.set()
+
+    assert await outcome(spied, user, receiver, thread_id) == (True, [FINISHED])
+    assert spy.intercept is None
+
+
 async def test_a_cancelled_follow_up_does_not_make_a_watched_answer_news(
     proxy, alice, receiver, latch
 ):
@@ -211,6 +249,21 @@ async def test_a_first_run_that_ends_as_it_is_first_noticed_is_news(
         await spied.parts.sync.refresh(thread_id)
 
     assert await outcome(spied, user, receiver, thread_id) == (True, [FINISHED])
+
+
+async def test_a_turn_that_is_watched_during_a_slow_read_is_no_news(spy, spied, receiver):
+    async def chat_first(request, seen):
+        spy.intercept = None
+        await user.chat("Hello", thread_id, "plain")
+        await recorded(spied)
+
+    user = spied.user()
+    thread_id = await user.new_thread()
+    spy.intercept = chat_first
+
+    await spied.parts.sync.refresh_many([thread_id])
+
+    assert await outcome(spied, user, receiver, thread_id) == (False, [])
 
 
 @pytest.mark.parametrize(
