@@ -46,6 +46,7 @@ from threadgate_proxy.service.notifier import Notifier, signing_key
 from threadgate_proxy.service.openings import Openings
 from threadgate_proxy.service.poll import Poller
 from threadgate_proxy.service.quotas import Quotas, Rate
+from threadgate_proxy.service.recording import Recorder
 from threadgate_proxy.service.replica import Replica
 from threadgate_proxy.service.runs import Runs
 from threadgate_proxy.service.search import Searches
@@ -140,19 +141,19 @@ class Parts:
             retry_seconds=settings.title_retry_seconds,
         )
         openings = Openings(index, assistants, facts, messages_key, max_length)
+        replica = self.replica.name
+        recorder = Recorder(index, sync, facts, openings, endings, jobs, copies, replica)
         self.runs = Runs(
             index,
             runtime,
             sync,
-            facts,
             access,
             self.creation,
             openings,
             endings,
-            jobs,
-            copies,
+            recorder,
             background,
-            self.replica.name,
+            replica,
         )
         self.sweeper = Sweeper(index, search, sync, settings.sweep_seconds)
         self.poller = Poller(index, search, sync, self.sweeper, copies, background)

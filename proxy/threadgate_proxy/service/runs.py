@@ -7,9 +7,7 @@
       ├──── no answer from the Runtime ───────────┼──▶ watch ──┘
       └──── this replica dies ──▶ recover ────────┘
 
-Admitting shows the thread as busy and moves it up. Recording reads it, stores the turn's time,
-marks it unread if no one followed, queues its model title and copies a title into state. The
-owner's lists wait for that.
+Admitting shows the thread as busy and moves it up. The owner's lists wait for the recording.
 """
 
 import asyncio
@@ -26,29 +24,19 @@ from threadgate_proxy.common.pacing import in_steps
 from threadgate_proxy.model import canonical, rewrite
 from threadgate_proxy.model.canonical import Json
 from threadgate_proxy.model.errors import ApiError, Conflict, NotFound
-from threadgate_proxy.model.merge import (
-    facts_for_reading,
-    facts_for_turn,
-    is_just_recorded,
-    unstored_facts,
-)
 from threadgate_proxy.model.owner import Caller
 from threadgate_proxy.model.thread import Thread
-from threadgate_proxy.model.titles import record_after_turn
 from threadgate_proxy.runtime import runs
 from threadgate_proxy.runtime.client import Answer, Runtime
 from threadgate_proxy.runtime.outcomes import NoAnswer, NotSent, Outcome
 from threadgate_proxy.service.access import Access
 from threadgate_proxy.service.creation import Creation
 from threadgate_proxy.service.endings import Endings
-from threadgate_proxy.service.facts import Facts
-from threadgate_proxy.service.openings import Openings, Said
+from threadgate_proxy.service.openings import Openings
+from threadgate_proxy.service.recording import Recorder, Turn
 from threadgate_proxy.service.sync import Sync
-from threadgate_proxy.service.title_copies import TitleCopies
-from threadgate_proxy.service.title_jobs import TitleJobs
-from threadgate_proxy.store import admissions, jobs, text_queue, texts
+from threadgate_proxy.store import admissions
 from threadgate_proxy.store.admissions import Admission
-from threadgate_proxy.store.edit import Edit
 from threadgate_proxy.store.index import Index
 
 # How long lists wait for a run that has ended, and for one that may have.
@@ -69,38 +57,15 @@ class MayHaveStarted(Conflict):
 
 
 @dataclass
-class Turn:
-    admission: Admission
-    # None for a state write, and for what another replica admitted.
-    said: Said | None = None
-    run_id: str = ""
-    # The owner's own client got its answer to the end.
-    is_followed: bool = False
-    # It came while another run was under way.
-    is_queued: bool = False
-    # It came while a run that no replica watches was under way.
-    is_behind_outside_run: bool = False
-    # It cancels the runs before it.
-    replaces_runs: bool = False
-    is_sent: bool = False
-    is_taken: bool = False
-    # It is being withdrawn, watched or recorded.
-    is_closed: bool = False
-    take_back: Callable[[], Awaitable[None]] | None = None
-
-
-@dataclass
 class Runs:
     index: Index
     runtime: Runtime
     sync: Sync
-    facts: Facts
     access: Access
     creation: Creation
     openings: Openings
     endings: Endings
-    title_jobs: TitleJobs
-    title_copies: TitleCopies
+    recorder: Recorder
     background: Background
     replica: str
     _looked_after: set[str] = field(default_factory=set)
@@ -211,7 +176,7 @@ class Runs:
         """Call before the client can see the end, so that its next list waits for the turn."""
         turn.is_followed = not caller.identity.has_service_key
         await self._hold_lists(turn)
-        self._close(turn, partial(self._record, turn))
+        self._close(turn, partial(self.recorder.record, turn))
 
     def note_cancel(self, thread_id: str, run_id: str) -> None:
         """The run before a queued one goes on."""
@@ -279,19 +244,11 @@ class Runs:
         turn.is_closed = True
         try:
             with logged("Withdrawing a run"):
-                async with self.index.editing(turn.admission.thread_id) as edit:
-                    await admissions.remove(edit, turn.admission)
-                    await self._hand_on(edit, turn)
+                await self.recorder.withdraw(turn)
         finally:
             self._looked_after.discard(turn.admission.admission_id)
         if turn.take_back:
             await turn.take_back()
-
-    async def _hand_on(self, edit: Edit, turn: Turn) -> None:
-        """A run's end that no turn has dealt with gets an admission, for `recover` to find."""
-        thread = edit.threads.get(turn.admission.thread_id)
-        if turn.admission.turn_at and thread and thread.has_unseen_end:
-            await admissions.add_for_reading(edit, thread, self.replica)
 
     def _close(self, turn: Turn, finish: Callable[[], Awaitable[None]]) -> None:
         async def close() -> None:
@@ -311,7 +268,7 @@ class Runs:
             raise NotFound
         run = await self._wait_until_still(turn.admission.thread_id)
         await self._hold_lists(turn)
-        await self._record(turn, run)
+        await self.recorder.record(turn, run)
 
     async def _wait_until_still(self, thread_id: str) -> runs.Run | None:
         while True:
@@ -327,69 +284,3 @@ class Runs:
         thread_id, admission_id = turn.admission.thread_id, turn.admission.admission_id
         with logged("Noting a run's end"):
             await admissions.hold_lists(self.index, thread_id, admission_id, RECORDING_SECONDS)
-
-    async def _record(self, turn: Turn, run: runs.Run | None = None) -> None:
-        thread_id, turn_at = turn.admission.thread_id, turn.admission.turn_at
-        thread = await self._read_end(turn)
-        ending = None
-        # With a later turn on the thread, the end is that one's to deal with.
-        is_latest = bool(turn_at) and thread.last_message_at <= turn_at
-        if is_latest and not turn.is_followed:
-            ending = await self.endings.find(thread, thread.last_still, run)
-        facts = record_after_turn(thread) | unstored_facts(thread) | _read_by(turn, thread)
-        facts |= ending.facts if ending else {}
-        may_wait = is_just_recorded(thread.metadata, thread.updated_at)
-        if facts.keys() - ({keys.LAST_MESSAGE_ID, keys.RECORDED_AT} if may_wait else set()):
-            await self.facts.write(thread, facts)
-        if turn.said and turn.is_taken:
-            with logged("Following an edit"):
-                thread = await self.openings.follow_edit(thread, turn.said)
-        wants_title = bool(turn_at) and await self.title_jobs.is_wanted(thread)
-        is_in_place = not turn.said or await texts.has_any(
-            self.index, thread_id, turn.said.message_ids
-        )
-        async with self.index.editing(thread_id) as edit:
-            await admissions.remove(edit, turn.admission)
-            if ending:
-                await self.endings.record(edit, thread_id, ending)
-            elif turn.is_followed and turn.run_id:
-                edit.change(thread_id, ended_run_id=turn.run_id)
-            # Stopping a queued run makes the Runtime say idle while the one before it goes on.
-            is_idle = edit.threads.get(thread_id, thread).status != "busy"
-            if is_idle and (is_latest or turn.is_followed) and not turn.is_behind_outside_run:
-                edit.change(thread_id, before_run=None)
-            await self._hand_on(edit, turn)
-            if wants_title:
-                await jobs.enqueue_if_owed(edit, thread_id)
-            if is_in_place:
-                await text_queue.doubt(edit.sql, thread_id)
-        self.title_jobs.wake.set()
-        self.endings.has_notification.set()
-        await self.title_copies.copy(thread_id)
-
-    async def _read_end(self, turn: Turn) -> Thread:
-        """With the turn's time. It moves the thread up even if the run never stored its message."""
-        thread_id, turn_at = turn.admission.thread_id, turn.admission.turn_at
-        took_message = bool(turn.said and turn.said.has_message and turn.is_taken)
-        known = await self.index.thread(thread_id)
-        if known and known.owner and took_message:
-            # Writing before reading spares a second read.
-            facts = (
-                record_after_turn(known) | facts_for_turn(known, turn_at) | _read_by(turn, known)
-            )
-            await self.facts.send(known, facts)
-        thread = await self.sync.refresh(thread_id)
-        if thread.temporary or not thread.owner:
-            raise NotFound
-        # Where messages have no ids to compare, every run counts as one.
-        if (took_message or thread.last_message_id is None) and thread.finished_turn_at < turn_at:
-            async with self.index.editing(thread_id) as edit:
-                thread = edit.owned(thread_id, thread.owner)
-                edit.change(thread_id, finished_turn_at=max(thread.finished_turn_at, turn_at))
-            return edit.threads[thread_id]
-        return thread
-
-
-def _read_by(turn: Turn, thread: Thread) -> Json:
-    """One who has watched a run to its end has seen all before it."""
-    return facts_for_reading(thread) if turn.is_followed and turn.said else {}

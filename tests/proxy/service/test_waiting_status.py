@@ -139,9 +139,16 @@ async def test_a_stopped_answer_stays_idle_once_its_run_is_deleted(alice, latch)
     assert (await alice.post(f"/threads/{thread_id}/flags", {"pinned": True}))["status"] == "idle"
 
 
+@pytest.mark.parametrize("is_polled_first", [False, True])
 async def test_an_answer_stopped_outside_after_a_breakpoint_stays_idle(
-    proxy, alice, direct, latch, start_proxy, tmp_path
+    proxy, alice, direct, latch, start_proxy, tmp_path, monkeypatch, is_polled_first
 ):
+    async def poll_and_record(turn, record=proxy.parts.runs.recorder.record):
+        await proxy.parts.sync.refresh(turn.admission.thread_id)
+        await record(turn)
+
+    if is_polled_first:
+        monkeypatch.setattr(proxy.parts.runs.recorder, "record", poll_and_record)
     thread_id = await alice.chat("Hello", interrupt_before=["agent"])
     await alice.sees(thread_id, status="interrupted")
     run = await direct.runs.create(thread_id, "chat", input=say(f"hold:{latch.name}"))

@@ -20,7 +20,8 @@ from threadgate_proxy.model.canonical import Json
 from threadgate_proxy.model.errors import ApiError, Forbidden, Invalid, Malformed
 from threadgate_proxy.service.access import Access
 from threadgate_proxy.service.body_checks import BodyChecks
-from threadgate_proxy.service.runs import Runs, Turn
+from threadgate_proxy.service.recording import Turn
+from threadgate_proxy.service.runs import Runs
 from threadgate_proxy.store.followers import Follower
 
 RUN_COMMANDS = ("run.start", "input.respond")

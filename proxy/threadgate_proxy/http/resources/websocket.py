@@ -22,7 +22,7 @@ from threadgate_proxy.http.routes import OWNER_OR_FREE, THREAD, route
 from threadgate_proxy.model.errors import ApiError, Malformed, Unauthorized
 from threadgate_proxy.model.limits import MEGABYTE
 from threadgate_proxy.service.quotas import Quotas
-from threadgate_proxy.service.runs import Turn
+from threadgate_proxy.service.recording import Turn
 from threadgate_proxy.store.followers import Follower
 
 # The Runtime's own server takes no larger frame.
