@@ -6,6 +6,7 @@ import secrets
 import statistics
 import time
 from datetime import datetime
+from functools import partial
 
 from aiohttp import web
 
@@ -20,6 +21,8 @@ OTHER = "other"
 RUNS = 9
 # For indexing: threads, and the messages in each.
 THREADS, MESSAGES = 4, 1000
+# Enough for a p99 to rest on over a thousand lists.
+ROUNDS = 6
 
 
 async def all_on(stage, notified=lambda notification: None):
@@ -87,12 +90,18 @@ async def _indexing(stage, proxy, name):
     for _ in users:
         texts = [corpus.message(corpus.ENGLISH, n) for n in range(MESSAGES - 1)] + ["Theend"]
         said.append([{"type": ("human", "ai")[n % 2], "content": t} for n, t in enumerate(texts)])
-    threads = [await user.new_thread(graph_id="plain") for user in users]
+    rounds = [[await user.new_thread(graph_id="plain") for user in users] for _ in range(ROUNDS)]
+
+    async def has_ends(user, count):
+        return await _count(user, "theend") == count
+
     async with listing(proxy, OTHER) as samples:
         started = time.monotonic()
-        for user, thread_id, messages in zip(users, threads, said, strict=True):
-            await user.sdk.threads.update_state(thread_id, {"messages": messages}, as_node="agent")
-        for user in users:
-            await eventually(lambda user=user: _count(user, "theend"), 120)
-        detail = f"{THREADS * MESSAGES:,} messages in {time.monotonic() - started:.1f} s"
+        for number, threads in enumerate(rounds, 1):
+            for user, id_, messages in zip(users, threads, said, strict=True):
+                await user.sdk.threads.update_state(id_, {"messages": messages}, as_node="agent")
+            for user in users:
+                await eventually(partial(has_ends, user, number), 120)
+        seconds = time.monotonic() - started
+    detail = f"{ROUNDS * THREADS * MESSAGES:,} messages in {seconds:.1f} s"
     return others_lists(f"indexing on {name}", samples, detail)
