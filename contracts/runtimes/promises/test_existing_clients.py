@@ -3,6 +3,8 @@
 import asyncio
 import json
 
+import pytest
+
 from contracts.runtimes.steps import contents, held_run, resume, wait_for_run_status
 from tests.support.users import eventually, say
 
@@ -115,15 +117,21 @@ async def test_a_runs_context_reaches_a_graph_that_has_a_schema_for_it(alice, gr
     assert tone == {"chat": None, "contextual": "dry"}[graph]
 
 
-async def test_exclude_metadata_is_honoured_wherever_the_runtime_takes_it(alice, backend, fact):
-    group = {"group": alice.name}
-    kinds = [{"kind": "draft"}, {"kind": "note"}, {}]
-    *_, bare = [await alice.new_thread(metadata=group | kind) for kind in kinds]
-    query = {"metadata": group, "exclude_metadata": kinds[:2]}
+@pytest.mark.parametrize("name", ["exclude_metadata", "metadata_any", "created_before"])
+async def test_a_newer_filter_is_honoured_wherever_the_runtime_takes_it(alice, backend, fact, name):
+    group, kinds = {"group": alice.name}, [{"kind": kind} for kind in ("chat", "draft", "note")]
+    first, second, _ = [await alice.sdk.threads.create(metadata=group | kind) for kind in kinds]
+    filters = {
+        "exclude_metadata": kinds[1:],
+        "metadata_any": [kinds[0], {"kind": "other"}],
+        "created_before": second["created_at"],
+    }
+    query = {"metadata": group, name: filters[name]}
     unproxied = await backend.http.post("/threads/search", json=query)
 
-    if fact("`exclude_metadata`", unproxied.is_success and len(unproxied.json()) == 1):
-        assert [row["thread_id"] for row in await alice.post("/threads/search", query)] == [bare]
+    if fact(f"`{name}`", unproxied.is_success and len(unproxied.json()) == 1):
+        [row] = await alice.post("/threads/search", query)
+        assert row["thread_id"] == first["thread_id"]
         assert await alice.post("/threads/count", query) == 1
 
 

@@ -65,6 +65,18 @@ async def test_a_filter_on_the_owner_is_honoured(start_proxy, owner_key):
 
 
 @one_database
+async def test_the_runtimes_own_filters_find_only_the_callers_threads(alice, bob):
+    old, new = [await alice.sdk.threads.create(metadata={"age": age}) for age in ("old", "new")]
+    await bob.new_thread(metadata={"age": "new"})
+
+    assert await found(alice, created_after=new["created_at"]) == [new["thread_id"]]
+    either = [{"age": "old"}, {keys.OWNER: bob.name}]
+    assert await found(alice, metadata_any=either) == [old["thread_id"]]
+    by_state = await alice.http.post("/threads/search", json={"state_updated_after": "2027-01-01"})
+    assert is_refused_by_name(by_state, "state_updated_after")
+
+
+@one_database
 @pytest.mark.parametrize("key", ["exclude_metadata", "novel"])
 async def test_a_search_key_of_a_newer_runtime_filters_or_is_refused(spy, start_proxy, direct, key):
     document = await direct.http.get("/openapi.json")

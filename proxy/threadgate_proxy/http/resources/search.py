@@ -25,7 +25,8 @@ class _Plain(ThreadSearch, forbid_unknown_fields=True):
 
 
 _decode_plain = msgspec.json.Decoder(_Plain).decode
-RUNTIME_FILTERS = ("exclude_metadata",)
+# Not `state_updated_after` or `_before`: the Runtime's time is not the one that is shown.
+RUNTIME_FILTERS = ("exclude_metadata", "metadata_any", "created_after", "created_before")
 
 
 @dataclass
