@@ -120,6 +120,18 @@ async def test_a_new_chat_sent_offline_goes_out_after_leaving_and_reloading(open
     await expect(titles(page).first).to_have_text("Repot fern")
 
 
+async def test_a_new_chat_that_changes_as_it_is_left_stays_left(open_page):
+    page = await open_page()
+    await page.get_by_role("link", name="New chat").click()
+    # This event comes once the address has changed, and before the page is told so.
+    await message_box(page).evaluate("""(box) => addEventListener("popstate", () => {
+        box.value = "A late key";
+        box.dispatchEvent(new Event("input"));
+    })""")
+
+    await go_back(page)
+
+
 async def test_a_decision_outlives_a_reload_and_is_told_if_it_came_too_late(open_page, alice):
     page = await open_page()
     await start_chat(page, "Assistant", "Email the plumber")

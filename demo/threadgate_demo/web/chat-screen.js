@@ -108,7 +108,9 @@ export class ChatScreen {
     }
     // The address names a new chat for as long as its first message is out.
     const address = isNew && status === "idle" ? "#new" : `#${id}`;
-    if ((isNew || location.hash === "#new") && location.hash !== address) {
+    // After Back, it names another screen a moment before that is shown.
+    const isHere = location.hash === "#new" || location.hash === `#${id}`;
+    if (isHere && location.hash !== address) {
       history.replaceState(history.state, "", address);
     }
     this.#view.draw(() => this.#draw());
