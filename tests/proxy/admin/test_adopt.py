@@ -5,6 +5,7 @@ from aiohttp import web
 from tests.proxy.admin.marks import one_database
 from tests.support.fixtures import imported
 from tests.support.runtime import seed
+from threadgate_proxy.model import canonical
 
 
 async def stamps(direct, thread_ids):
@@ -34,7 +35,7 @@ async def test_threads_keep_their_order_even_in_a_new_index(
     assert "100%" in result.stderr
     previews = await ann.previews()
     assert [preview["title"] for preview in previews] == ["a", "c", "b"]
-    assert [preview["last_message_at"] for preview in previews] == times
+    assert [preview["last_message_at"] for preview in previews] == list(map(canonical.time, times))
     rebuilt = await serving(database_url=f"{tmp_path}/new.db")
     assert await rebuilt.user("ann").previews() == previews
 

@@ -11,6 +11,7 @@ from tests.support.fixtures import imported
 from tests.support.runtime import conversation, seed
 from tests.support.users import eventually, say, sse_events
 from threadgate_contracts import keys
+from threadgate_proxy.model import canonical
 
 
 def new_name():
@@ -38,7 +39,7 @@ async def test_a_chat_is_listed_with_its_title_and_no_history(alice, direct):
     assert thread["status"] == preview["status"] == "idle"
     assert set(thread["metadata"]) == {"graph_id", "assistant_id"}
     assert preview["title_generation_status"] == "idle"
-    assert preview["updated_at"] == real["updated_at"]
+    assert preview["updated_at"] == canonical.time(real["updated_at"])
 
 
 async def test_twenty_heavy_threads_make_a_light_list_that_is_read_once(direct, spy, start_proxy):

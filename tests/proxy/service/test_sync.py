@@ -11,6 +11,7 @@ from tests.support.fixtures import imported
 from tests.support.runtime import seed
 from tests.support.users import eventually, say
 from threadgate_contracts import keys
+from threadgate_proxy.model import canonical
 from threadgate_proxy.model.errors import ApiError
 from threadgate_proxy.runtime import search
 
@@ -21,7 +22,7 @@ async def test_a_new_thread_or_message_is_listed_and_only_a_message_moves_it(ali
     await alice.sees(newer)
 
     patched = await direct.threads.update(older, metadata={"folder": "work"})
-    await alice.sees(older, updated_at=patched["updated_at"])
+    await alice.sees(older, updated_at=canonical.time(patched["updated_at"]))
     assert await alice.ids() == [newer, older]
     await direct.runs.wait(older, "chat", input=say("From a cron"))
     await alice.sees(older, unread=True, status="idle")
