@@ -65,6 +65,12 @@ class Endings:
             with logged("Noting that a follower left"):
                 await self.background.to_the_end(followers.leave(self.index, follower))
 
+    async def note_seen(self, caller: Caller, thread_id: str, run_id: str) -> None:
+        """Its end may be found by a later turn, or by a second try at recording it."""
+        follower = Follower(secrets.token_hex(12), run_id, canonical.now(), saw_end=True)
+        with logged("Noting that a run was followed"):
+            await followers.add(self.index, follower, thread_id, caller.owner, self.replica)
+
     async def find(
         self, thread: Thread, still: tuple[str, str | None], run: Run | None = None
     ) -> Ending | None:
@@ -132,9 +138,13 @@ class Endings:
 
     async def _last_run(self, thread: Thread) -> Run | None:
         """A run that was stopped does not hide the end of the one before it."""
+        # Aegra, whose rows do not show what a thread waits for, calls a paused run interrupted too.
+        shows_pause = thread.interrupts or thread.at_breakpoint
+        may_be_pause = thread.runtime_status == "interrupted" and not shows_pause
         latest = await runs.latest(self.runtime, thread.thread_id, runs.FEW, surely=True)
-        is_paused = thread.runtime_status == "interrupted"
-        return next((run for run in latest if is_paused or run.status != "interrupted"), None)
+        if [run.status for run in latest] == ["interrupted"] * runs.FEW and not may_be_pause:
+            latest = await runs.latest(self.runtime, thread.thread_id, surely=True)
+        return next((run for run in latest if may_be_pause or run.status != "interrupted"), None)
 
     async def _has_changed(self, thread: Thread) -> bool:
         """Since it was read. Some Runtimes date a run's end a moment after its thread's."""

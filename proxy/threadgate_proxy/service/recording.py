@@ -38,12 +38,10 @@ class Turn:
     # None for a state write, and for what another replica admitted.
     said: Said | None = None
     run_id: str = ""
-    # The owner's own client got its answer to the end.
+    # It is a run, and the owner's own client got its answer to the end.
     is_followed: bool = False
     # It came while another run was under way.
     is_queued: bool = False
-    # It came while a run that no replica watches was under way.
-    is_behind_outside_run: bool = False
     # It cancels the runs before it.
     replaces_runs: bool = False
     is_sent: bool = False
@@ -72,6 +70,8 @@ class Recorder:
         is_latest = bool(turn_at) and thread.last_message_at <= turn_at
         if is_latest and not turn.is_followed:
             ending = await self.endings.find(thread, thread.last_still, run)
+        if ending and turn.is_queued and ending.run.run_id != turn.run_id:
+            ending = None  # the run before it may still be on its way to a client
         facts = record_after_turn(thread) | unstored_facts(thread) | _read_by(turn, thread)
         facts |= ending.facts if ending else {}
         # A breakpoint is stored with its message, by which a later run is told from it.
@@ -91,9 +91,9 @@ class Recorder:
                 await self.endings.record(edit, thread_id, ending)
             elif turn.is_followed and turn.run_id:
                 edit.change(thread_id, ended_run_id=turn.run_id)
-            # Stopping a queued run makes the Runtime say idle while the one before it goes on.
+            # A queued run may have been stopped, which leaves the end of the one before it.
             is_idle = edit.threads.get(thread_id, thread).status != "busy"
-            if is_idle and (is_latest or turn.is_followed) and not turn.is_behind_outside_run:
+            if is_idle and (is_latest or turn.is_followed) and not turn.is_queued:
                 edit.change(thread_id, before_run=None)
             await self._hand_on(edit, turn)
             if wants_title:
@@ -140,4 +140,4 @@ class Recorder:
 
 def _read_by(turn: Turn, thread: Thread) -> Json:
     """One who has watched a run to its end has seen all before it."""
-    return facts_for_reading(thread) if turn.is_followed and turn.said else {}
+    return facts_for_reading(thread) if turn.is_followed else {}

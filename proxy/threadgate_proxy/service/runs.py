@@ -105,7 +105,6 @@ class Runs:
         )
         async with self._looking_after([turn], adding) as thread:
             turn.is_queued = thread.status == "busy"
-            turn.is_behind_outside_run = turn.is_queued and not thread.open_turn_at
             yield turn, thread
 
     async def start_stateless(
@@ -174,7 +173,9 @@ class Runs:
 
     async def ended(self, caller: Caller, turn: Turn) -> None:
         """Call before the client can see the end, so that its next list waits for the turn."""
-        turn.is_followed = not caller.identity.has_service_key
+        turn.is_followed = bool(turn.said) and not caller.identity.has_service_key
+        if turn.is_followed and turn.run_id:
+            await self.endings.note_seen(caller, turn.admission.thread_id, turn.run_id)
         await self._hold_lists(turn)
         self._close(turn, partial(self.recorder.record, turn))
 

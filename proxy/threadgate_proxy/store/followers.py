@@ -1,4 +1,4 @@
-"""Clients that follow a run they did not start in the same request, or all of a thread's runs."""
+"""Clients that follow a run or all of a thread's runs, or that lately did."""
 
 import time
 from dataclasses import dataclass
@@ -21,7 +21,8 @@ class Follower:
 
 async def add(index: Index, follower: Follower, thread_id: str, owner: Owner, replica: str) -> None:
     values = (follower.follower_id, thread_id, owner, follower.run_id, replica)
-    await index.write("INSERT INTO followers VALUES ($1, $2, $3, $4, $5, '', 0)", *values)
+    query = "INSERT INTO followers VALUES ($1, $2, $3, $4, $5, $6, $7)"
+    await index.write(query, *values, follower.left_at, int(follower.saw_end))
 
 
 async def leave(index: Index, follower: Follower) -> None:
