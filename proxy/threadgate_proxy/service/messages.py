@@ -157,8 +157,9 @@ class Messages:
 
     async def _read(self, caller: Caller, thread: Thread, before: _Held) -> _Held:
         state = await threads.state(self._runtime, thread.thread_id, caller=caller.headers)
-        if thread.status == "busy" and state.checkpoint_id and await state.shows_unsaved_results():
-            # A slower task of this step may yet put its message before theirs.
+        is_under_way = thread.status in ("busy", "interrupted")
+        if is_under_way and state.checkpoint_id and await state.shows_unsaved_results():
+            # A slower or paused task of this step may yet put its message before theirs.
             at = thread.thread_id, state.checkpoint_id
             state.values = (await threads.state_at(self._runtime, *at, caller.headers)).values
         messages = await messages_in(state.values, self._key)

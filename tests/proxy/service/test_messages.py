@@ -237,6 +237,25 @@ async def test_a_page_follows_a_run_to_its_approval_and_on(alice, latch):
     assert (done["messages"][-1]["content"], done["interrupts"]) == ("The tool ran.", [])
 
 
+async def test_a_result_waits_for_a_task_of_its_step_that_is_paused(spy, spied, direct):
+    async def add_a_finished_task(request, seen):
+        if seen.path != f"/threads/{thread_id}/state":
+            return None
+        state, result = await direct.threads.get_state(thread_id), [message("quick", "ai")]
+        state["values"]["messages"] += result
+        state["tasks"].append({"name": "other", "result": {"messages": result}})
+        return web.json_response(state)
+
+    user = spied.user()
+    thread_id = await user.chat("Please approve", graph="plain")
+    spy.intercept = add_a_finished_task
+
+    paused = await page(user, thread_id)
+
+    assert [each["content"] for each in paused["messages"]] == ["Please approve"]
+    assert [each["value"] for each in paused["interrupts"]] == ["May I?"]
+
+
 async def test_a_regeneration_and_an_edit_switch_the_branch(alice):
     thread_id = await thread_of(alice, numbered(2))
     await alice.chat("First try", thread_id, graph="plain")
