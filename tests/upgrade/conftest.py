@@ -62,7 +62,9 @@ def upgraded(released_python, runtime, database_url, tmp_path_factory):
     assert release.process.returncode == 0, release.log.read_text()
     examined = doctor(sys.executable, folder, given)
     left["run"].agent.release()
-    with proxy_server(folder, **given, **SETTINGS, search_messages=True) as proxy:
+    # On a busy machine, 2% of the Runtime's time would take minutes to read the old threads.
+    new = {"search_messages": True, "runtime_share_percent": 100}
+    with proxy_server(folder, **given, **SETTINGS, **new) as proxy:
         yield Upgraded(proxy, left, examined, partial(doctor, released_python, folder, given))
 
 

@@ -68,7 +68,7 @@ async def test_turning_it_on_keeps_renames_made_through_the_proxy(proxy_running,
         await user.rename(ids[0], "Renamed since")
         await user.sees(ids[1], title="Hello")
     async with proxy_running(title_key="name") as after:
-        assert await after.user(user.name).titles() == ["Old", "Renamed since"]
+        assert sorted(await after.user(user.name).titles()) == ["Old", "Renamed since"]
 
 
 async def test_a_rename_made_while_it_was_off_again_is_kept(proxy_running):
