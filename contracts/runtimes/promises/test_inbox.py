@@ -38,6 +38,17 @@ async def test_only_a_run_that_no_one_followed_turns_unread(alice, backend, latc
     assert await alice.ids(unread="true") == [left]
 
 
+async def test_a_pause_and_a_failure_are_news_as_an_answer_is(alice, backend):
+    async def leave(sdk, text):
+        thread_id = await alice.chat("Tents", graph="plain")
+        await alice.sees(thread_id, status="idle")
+        await sdk.runs.create(thread_id, "plain", input=say(text))
+        await alice.sees(thread_id, unread=True, status=ends[text])
+
+    ends = {"Please approve": "interrupted", "Please fail": "error"}
+    await asyncio.gather(*(leave(sdk, text) for sdk in (alice.sdk, backend.sdk) for text in ends))
+
+
 async def test_a_new_index_has_the_same_marks_and_folders(proxy_running, tmp_path):
     async with proxy_running() as proxy:
         ann = proxy.user("ann")
