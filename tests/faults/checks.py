@@ -69,8 +69,10 @@ async def _check_rebuild(stack, users, report):
     async with Receiver() as receiver:
         rebuilt = stack.proxy(f"sqlite:///{stack.folder}/rebuilt.db", receiver)
         await asyncio.to_thread(rebuilt.start)
+        # Users who saturate the Runtime leave polls behind, which catch up within their budget.
+        seconds = max(CALM_SECONDS, time.monotonic() - stack.started_at)
         try:
-            for words in await _once_calm(lambda: _differences(stack, rebuilt, users)):
+            for words in await _once_calm(lambda: _differences(stack, rebuilt, users), seconds):
                 report.find("rebuild", words)
         finally:
             await asyncio.to_thread(rebuilt.stop)

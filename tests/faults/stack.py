@@ -34,6 +34,7 @@ class Stack:
     def __init__(self, folder, seed, settings):
         self.folder = folder
         self.settings = settings
+        self.started_at = time.monotonic()
         graphs = {"chat": GRAPHS["chat"], **TITLER}
         self.runtime = make_runtime(folder, graphs, workers=RUNTIME_WORKERS)
         (folder / "empty").mkdir()
