@@ -46,6 +46,11 @@ def runtimes():
     return {f"{kind}-{version}": KINDS[kind] + version for kind, version in pinned}
 
 
+def place_in_source(case):
+    """Reports list tests as they finished, which differs from run to run."""
+    return case.get("file"), int(case.get("line")), case.get("name")
+
+
 def read(folder):
     """Cells by table, row and Runtime."""
     tables = defaultdict(lambda: defaultdict(dict))
@@ -53,7 +58,7 @@ def read(folder):
     for runtime in runtimes():
         reports = [ElementTree.parse(folder / f"{runtime}-{n}.xml") for n in ("alone", "shared")]
         cases = [case for report in reports for case in report.iter("testcase")]
-        for case in sorted(cases, key=lambda case: (case.get("file"), int(case.get("line")))):
+        for case in sorted(cases, key=place_in_source):
             *_, part, module = case.get("classname").split(".")
             for fact in case.iter("property"):
                 tables[TABLES.get(module, "behaviour")][fact.get("name")][runtime] = fact.get(
