@@ -4,6 +4,7 @@ from tests.faults.run import run
 from tests.faults.stack import FAULTS
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(400)
 async def test_a_short_run_with_each_fault_finds_nothing(tmp_path):
     # Beside other tests any query may seem slow, and polls would then pause for minutes.

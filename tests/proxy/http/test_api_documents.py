@@ -61,6 +61,7 @@ def test_a_route_declared_twice_or_with_no_fitting_rule_fails(method, path, rule
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+@pytest.mark.slow
 @pytest.mark.timeout(400)
 async def test_schemathesis_finds_the_proxy_true_to_its_document(start_proxy, tmp_path):
     proxy = await start_proxy(search_messages=True)
